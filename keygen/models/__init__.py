@@ -1,0 +1,17 @@
+"""The registry. A new model is one file here, and one line below."""
+
+from keygen.models.base import KeywordModel
+from keygen.models.extractive import TextRank, TfIdf
+from keygen.models.hybrid import Hybrid
+from keygen.models.seq2seq import Seq2Seq, Seq2SeqAttention
+from keygen.models.seq2seq_copy import Seq2SeqCopy
+
+MODELS: dict[str, type[KeywordModel]] = {
+    "tfidf": TfIdf,
+    "textrank": TextRank,
+    "seq2seq": Seq2Seq,
+    "seq2seq-attention": Seq2SeqAttention,
+    "seq2seq-copy": Seq2SeqCopy,
+    "hybrid": Hybrid,
+}
+DEFAULT_MODEL = "hybrid"

@@ -1,0 +1,77 @@
+"""The paper's two unsupervised baselines, through jieba."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import polars as pl
+import pyarrow as pa
+from pydantic import Field
+
+from keygen.models.base import KeywordModel, Proposal
+from keygen.settings import KeywordSettings
+from newsbase.text import fold, load_jieba, words
+
+
+class ExtractiveSettings(KeywordSettings):
+    max_keywords: int = Field(2, ge=1, le=50)
+
+
+class TfIdfSettings(ExtractiveSettings):
+    idf: Literal["jieba", "corpus"] = "jieba"
+    """jieba's own table, or one learned from the training titles."""
+
+
+class Extractive(KeywordModel):
+    def extract(self, text: str) -> list[tuple[str, float]]:
+        raise NotImplementedError
+
+    def propose(self, titles: pa.Table) -> list[list[Proposal]]:
+        return [
+            [Proposal(words(word), weight) for word, weight in self.extract(fold(title))]
+            for title in titles["title"].to_pylist()
+        ]
+
+
+class TfIdf(Extractive):
+    Settings = TfIdfSettings
+
+    def __init__(self, settings: TfIdfSettings, files: Mapping[str, bytes]) -> None:
+        super().__init__(settings, files)
+        self.idf = json.loads(files["idf.json"]) if "idf.json" in files else None
+
+    @classmethod
+    def fit(cls, settings: TfIdfSettings, corpus: pa.Table) -> dict[str, bytes]:
+        if settings.idf == "jieba":
+            return {}
+        titles = pl.Series("word", corpus["words"]).list.unique()
+        counts = titles.explode().drop_nulls().value_counts().sort("word")
+        idf = {word: math.log((len(corpus) + 1) / count) for word, count in counts.iter_rows()}
+        return {"idf.json": json.dumps(idf, ensure_ascii=False).encode()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_extractor": None}  # jieba's tokenizer holds a lock
+
+    def extract(self, text: str) -> list[tuple[str, float]]:
+        if not getattr(self, "_extractor", None):
+            load_jieba()
+            from jieba.analyse import TFIDF
+
+            self._extractor = TFIDF()
+            if self.idf:  # a word that no title had is as rare as any
+                self._extractor.idf_freq = self.idf
+                self._extractor.median_idf = max(self.idf.values())
+        return self._extractor.extract_tags(text, topK=None, withWeight=True)
+
+
+class TextRank(Extractive):
+    """It uses Chinese nouns and verbs only, and so gives nothing for some titles."""
+
+    Settings = ExtractiveSettings
+
+    def extract(self, text: str) -> list[tuple[str, float]]:
+        load_jieba()
+        from jieba.analyse import textrank
+
+        return textrank(text, topK=None, withWeight=True)

@@ -1,0 +1,15 @@
+"""The settings that every keyword model has."""
+
+from pydantic import Field
+
+from newsbase.settings import TrainSettings
+
+
+class KeywordSettings(TrainSettings):
+    valid_share: float = Field(0.05, gt=0, lt=1)
+    """The share of titles that validates, unless a separate corpus does."""
+    valid_titles: int = Field(10_000, ge=1)
+    """On a large corpus, the share shrinks to about this many titles."""
+    fit_titles: int = Field(500_000, ge=1)
+    """Vocabularies, IDF and indexes come from a sample of at most about this many titles."""
+    max_keywords: int = Field(10, ge=1, le=50)

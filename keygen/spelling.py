@@ -1,0 +1,71 @@
+"""Models work on folded words. This turns those back into text as an editor would write it."""
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+import pyarrow as pa
+
+from newsbase.ragged import flat
+from newsbase.text import fold
+
+
+def key_of(words: Sequence[str]) -> str:
+    """One name for a keyword, however it is cased, spaced or segmented."""
+    return "".join(words)
+
+
+def keyword_frame(corpus: pa.Table) -> pl.DataFrame:
+    """One row per keyword of each title: `row`, `text`, and its `key`."""
+    texts = flat(corpus["keywords"])
+    keys = pl.Series(flat(corpus["keyword_words"]).flatten()).list.join("")
+    frame = pl.DataFrame(
+        {"row": texts.value_parent_indices(), "text": texts.flatten(), "key": keys}
+    )
+    return frame.filter(pl.col("key") != "").unique(["row", "key"], maintain_order=True)
+
+
+def usual_spellings(corpus: pa.Table) -> dict[str, str]:
+    """Each keyword's commonest spelling, where that is not simply its key."""
+    counts = keyword_frame(corpus).group_by("key", "text").len()
+    best = counts.sort("len", "text", descending=True).unique("key", keep="first").sort("key")
+    return dict(best.filter(pl.col("key") != pl.col("text")).select("key", "text").iter_rows())
+
+
+def _is_spaced(character: str) -> bool:
+    """Whether its script puts spaces between words. Those of East Asia start at U+2E80."""
+    return character.isalnum() and character < "\u2e80"
+
+
+def join(words: Sequence[str]) -> str:
+    text = ""
+    for word in words:
+        text += f" {word}" if text and _is_spaced(text[-1]) and _is_spaced(word[0]) else word
+    return text
+
+
+class Speller:
+    """Spells keywords as one title does, or else as the training corpus did."""
+
+    def __init__(self, title: str, usual: Mapping[str, str]) -> None:
+        self.title, self.usual = title, usual
+        self._places = [i for i, character in enumerate(title) if character != " "]
+        self._squeezed = fold(title).replace(" ", "")
+
+    def in_title(self, key: str) -> str | None:
+        """The title's own spelling. `art` is not in `party`."""
+        title, at = self.title, self._squeezed.find(key)
+        while at >= 0:
+            start, stop = self._places[at], self._places[at + len(key) - 1] + 1
+            if not any(
+                0 < cut < len(title) and all(_is_spaced(c) for c in title[cut - 1 : cut + 1])
+                for cut in (start, stop)
+            ):
+                return title[start:stop]
+            at = self._squeezed.find(key, at + 1)
+        return None
+
+    def spell(self, words: Sequence[str]) -> tuple[str, bool]:
+        """The text, and whether the title holds it."""
+        key = key_of(words)
+        own = self.in_title(key)
+        return own or self.usual.get(key) or join(words), own is not None

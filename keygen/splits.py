@@ -1,0 +1,23 @@
+"""Cutting a corpus by the hash of each bare title, so that duplicates stay together."""
+
+import numpy as np
+import pyarrow as pa
+
+PURPOSES = ("sample", "test", "valid", "fit", "fold", "shuffle")
+
+
+def draw(rows: pa.Table, purpose: str) -> np.ndarray:
+    """A number in [0, 1) per row, fixed by its title. Draws for two purposes are independent."""
+    x = rows["hash"].to_numpy().astype(np.uint64) + np.uint64((PURPOSES.index(purpose) + 1) << 32)
+    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        x *= np.uint64(multiplier)
+        x ^= x >> np.uint64(31)
+    return (x >> np.uint64(11)) / 2.0**53
+
+
+def inside(rows: pa.Table, purpose: str, share: float) -> pa.Table:
+    return rows.filter(draw(rows, purpose) < share)
+
+
+def outside(rows: pa.Table, purpose: str, share: float) -> pa.Table:
+    return rows.filter(draw(rows, purpose) >= share)

@@ -1,0 +1,1 @@
+"""What recommendation and keywords share: text, files, settings and the training loop."""

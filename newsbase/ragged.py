@@ -1,0 +1,104 @@
+"""Rows of unequal length as two flat arrays, so that memory follows the real sizes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Row i is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @staticmethod
+    def from_lists(rows: Sequence[Sequence[object]], dtype: type = np.int64) -> "Ragged":
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return Ragged(np.fromiter(chain.from_iterable(rows), dtype), offsets_of(lengths))
+
+    @staticmethod
+    def from_arrays(rows: Sequence[np.ndarray]) -> "Ragged":
+        return Ragged(np.concatenate(rows), offsets_of(np.array([len(row) for row in rows])))
+
+    @staticmethod
+    def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Ragged":
+        """A null row is an empty one."""
+        lists = flat(column)
+        lengths = lists.value_lengths().fill_null(0).to_numpy()
+        return Ragged(lists.flatten().to_numpy(zero_copy_only=False), offsets_of(lengths))
+
+    def to_arrow(self) -> pa.ListArray:
+        """Values with several columns are laid end to end."""
+        width = int(np.prod(self.values.shape[1:]))
+        offsets = pa.array(self.offsets * width, pa.int32())
+        return pa.ListArray.from_arrays(offsets, self.values.reshape(-1))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The row of each value."""
+        return np.arange(len(self)).repeat(self.lengths)
+
+    @cached_property
+    def place(self) -> np.ndarray:
+        """The position of each value within its row."""
+        return np.arange(len(self.values)) - self.offsets[:-1].repeat(self.lengths)
+
+    def like(self, values: np.ndarray) -> "Ragged":
+        """Other values in the same rows."""
+        return Ragged(values, self.offsets)
+
+    def sums(self) -> np.ndarray:
+        return np.bincount(self.owner, self.values, len(self))
+
+    def slice(self, start: int, stop: int) -> "Ragged":
+        offsets = self.offsets[start : stop + 1]
+        return Ragged(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def take(self, rows: np.ndarray) -> "Ragged":
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        offsets = offsets_of(lengths)
+        index = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+        return Ragged(self.values[index], offsets)
+
+    def where(self, keep: np.ndarray) -> "Ragged":
+        """The same rows with only the marked values."""
+        return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
+
+    def head(self, count: int) -> "Ragged":
+        return self.where(self.place < count)
+
+    def tail(self, count: int) -> "Ragged":
+        return self.where(self.place >= self.lengths.repeat(self.lengths) - count)
+
+    def padded(self, fill: int = 0) -> np.ndarray:
+        """[rows, longest row], and at least one column."""
+        shape = (len(self), self.lengths.max(initial=1), *self.values.shape[1:])
+        matrix = np.full(shape, fill, self.values.dtype)
+        matrix[self.owner, self.place] = self.values
+        return matrix

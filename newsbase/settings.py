@@ -1,0 +1,103 @@
+"""Settings classes, and how `--config` and `--set` fill them."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from newsbase.errors import InputError
+from newsbase.location import Location
+
+S = TypeVar("S", bound="Settings")
+T = TypeVar("T")
+
+
+class Settings(BaseModel):
+    """Immutable values with documented defaults. An unknown key is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def parse(cls: type[S], values: Mapping[str, Any]) -> S:
+        for key in values:
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
+                hint = f"Did you mean '{close[0]}'? " if close else ""
+                known = ", ".join(sorted(cls.model_fields))
+                raise InputError(f"Unknown setting '{key}'. {hint}The settings are: {known}.")
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            setting = f" {first['loc'][0]}={first['input']}" if first["loc"] else ""
+            raise InputError(f"Bad setting{setting}: {first['msg']}.") from None
+
+
+class TrainSettings(Settings):
+    """What the training loop needs from every model."""
+
+    epochs: int = Field(10, ge=1)
+    """The most passes over the training rows."""
+    patience: int = Field(2, ge=1)
+    """Stop after this many epochs without a better validation figure."""
+    batch_size: int = Field(64, ge=1)
+    """Rows per step, over all workers together."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """Adam's step size."""
+    learning_rate_decay: float = Field(1.0, gt=0, le=1)
+    """The step size is multiplied by this after each epoch."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Fixes the initial weights, the order of rows, negatives and dropout."""
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    """Of training. `auto` is bf16 where the hardware has it. Scoring is always fp32."""
+
+
+def read_yaml(path: str) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(Location.of(path).read()) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold 'key: value' lines.")
+    return values
+
+
+def collect(config: str | None, assignments: Iterable[str]) -> dict[str, Any]:
+    """Merge a YAML file with `key=value` strings, which win. The class converts the types."""
+    values = read_yaml(config) if config else {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes key=value, not '{assignment}'.")
+        values[key.strip()] = value.strip()
+    return values
+
+
+def model_and_settings(
+    name: str | None, values: Mapping[str, Any]
+) -> tuple[str | None, dict[str, Any]]:
+    """A config file may name the model, under the key `model`; a given name wins."""
+    return name or values.get("model"), {k: v for k, v in values.items() if k != "model"}
+
+
+def choose(registry: Mapping[str, T], name: str) -> T:
+    if name not in registry:
+        raise InputError(f"Unknown model '{name}'. The models are: {', '.join(registry)}.")
+    return registry[name]
+
+
+def for_each_model(
+    registry: Mapping[str, Any], names: str | None, values: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Give each of the comma-separated models the values that it knows, or that none does."""
+    chosen = [name.strip() for name in names.split(",")] if names else list(registry)
+    fields = {name: choose(registry, name).Settings.model_fields for name in chosen}
+    known = set().union(*fields.values())
+    return {
+        name: {key: value for key, value in values.items() if key in own or key not in known}
+        for name, own in fields.items()
+    }

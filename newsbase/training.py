@@ -1,0 +1,180 @@
+"""The one training loop. It runs alone, or on every member of a torch process group."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from newsbase.batching import Shard
+from newsbase.errors import InputError
+from newsbase.settings import TrainSettings
+from newsbase.tensors import to_device
+
+CPU = torch.device("cpu")
+
+
+class Task(Protocol):
+    """A model family's side of training."""
+
+    @property
+    def model(self) -> nn.Module:
+        """Called with a batch, it returns the loss."""
+
+    @property
+    def settings(self) -> TrainSettings: ...
+
+    @property
+    def objective(self) -> str:
+        """The validation figure to maximise."""
+
+    @property
+    def starts_useful(self) -> bool:
+        """Whether the weights before the first epoch compete for best."""
+
+    def batch(self, rows: pa.Table, rng: np.random.Generator) -> Any: ...
+
+    def measure(self, rows: pa.Table) -> np.ndarray:
+        """Sums over validation rows, to be added across blocks and workers."""
+
+    def figures(self, sums: np.ndarray) -> dict[str, float]: ...
+
+
+@dataclass
+class State:
+    """All that a run has achieved: its result, and the checkpoint from which it resumes."""
+
+    epochs: list[dict[str, float]] = field(default_factory=list)
+    """Each epoch's number, loss, seconds, rows and validation figures."""
+    best: dict[str, float] = field(default_factory=dict)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    optimizer: dict[str, Any] = field(default_factory=dict)
+    diverged: bool = False
+
+    @property
+    def samples_per_second(self) -> float | None:
+        """Over whole training epochs, data loading included."""
+        seconds = sum(epoch["seconds"] for epoch in self.epochs)
+        return sum(epoch["rows"] for epoch in self.epochs) / seconds if seconds else None
+
+
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    """A copy of what training changes. Buffers are fixed by then, and can be large."""
+    return {name: value.detach().to(CPU, copy=True) for name, value in model.named_parameters()}
+
+
+def add_across_workers(sums: np.ndarray | float) -> Any:
+    if not dist.is_initialized():
+        return sums
+    parts: list[Any] = [None] * dist.get_world_size()
+    dist.all_gather_object(parts, sums)
+    return sum(parts)
+
+
+class Loop:
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device = CPU,
+        on_step: Callable[[int, int, int], None] = lambda epoch, step, steps: None,
+        on_epoch: Callable[[State], None] = lambda state: None,
+    ) -> None:
+        self.task, self.device, self.on_step, self.on_epoch = task, device, on_step, on_epoch
+        self.settings = task.settings
+        self.model = self.parallel = task.model.to(device)
+        self.rank = dist.get_rank() if dist.is_initialized() else 0
+        if dist.is_initialized() and dist.get_world_size() > 1:
+            self.parallel = DistributedDataParallel(
+                self.model, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
+        self.optimizer = torch.optim.Adam(self.model.parameters(), fused=True)
+
+    def run(
+        self, train: Shard, valid: Shard, refit: Shard | None = None, state: State | None = None
+    ) -> State:
+        """Train until validation stops improving, and leave the best weights in the model.
+
+        With `refit`, those weights then take one pass over its rows. With `state`, carry on.
+        """
+        if state is None:
+            state = State()
+            if self.task.starts_useful:
+                state.best = {"epoch": 0, **self.validate(valid)}
+                state.best_weights = weights_of(self.model)
+        else:
+            self.model.load_state_dict(state.weights, strict=False)
+            self.optimizer.load_state_dict(state.optimizer)
+
+        objective = self.task.objective
+        for epoch in range(len(state.epochs) + 1, self.settings.epochs + 1):
+            if epoch - state.best.get("epoch", 0) > self.settings.patience:
+                break
+            figures = self.epoch(train, epoch)
+            if not math.isfinite(figures["loss"]):
+                state.diverged = True
+                break
+            validation = self.validate(valid)
+            state.epochs.append(figures | validation)
+            state.weights, state.optimizer = weights_of(self.model), self.optimizer.state_dict()
+            if not state.best or validation[objective] > state.best[objective]:
+                state.best, state.best_weights = {"epoch": epoch, **validation}, state.weights
+            self.on_epoch(state)
+
+        if state.diverged and not state.best.get("epoch"):
+            raise InputError("The loss became NaN or infinite. Lower learning_rate.")
+        self.model.load_state_dict(state.best_weights, strict=False)
+        if refit is not None and not state.diverged:
+            state.diverged = not math.isfinite(self.epoch(refit, len(state.epochs) + 1)["loss"])
+            if not state.diverged:
+                state.best_weights = weights_of(self.model)
+            self.model.load_state_dict(state.best_weights, strict=False)
+        self.model.eval()
+        return state
+
+    def epoch(self, shard: Shard, epoch: int) -> dict[str, float]:
+        settings = self.settings
+        # Seeded by epoch, so that a resumed run repeats an unbroken one.
+        rng = np.random.default_rng([settings.seed, epoch, self.rank])
+        torch.manual_seed(int(rng.integers(2**63)))
+        for group in self.optimizer.param_groups:
+            group["lr"] = settings.learning_rate * settings.learning_rate_decay ** (epoch - 1)
+        bf16 = uses_bf16(settings.precision, self.device)
+        steps = shard.steps(settings.batch_size)
+        total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
+        self.model.train()
+        started = time.perf_counter()
+        for step, rows in enumerate(shard.batches(settings.batch_size, rng), 1):
+            batch = to_device(self.task.batch(rows, rng), self.device)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
+                loss = self.parallel(batch)
+            self.optimizer.zero_grad()
+            loss.backward()
+            self.optimizer.step()
+            total += loss.detach() * len(rows)
+            self.on_step(epoch, step, steps)
+        finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())
+        mean = add_across_workers(total.item() if finite else math.nan) / shard.total
+        seconds = time.perf_counter() - started
+        return {"epoch": epoch, "loss": mean, "seconds": seconds, "rows": shard.total}
+
+    def validate(self, shard: Shard) -> dict[str, float]:
+        self.model.eval()
+        with torch.no_grad():
+            sums = sum(self.task.measure(block) for block in shard.blocks())
+        return self.task.figures(add_across_workers(sums))

@@ -1,0 +1,114 @@
+"""From impressions to what a model takes: one row per click, and each distinct article once."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from torch import Tensor
+
+from newsbase.ragged import Ragged
+from newsbase.tensors import Packed, tensor
+from newsrec.live import SIGNALS
+from newsrec.schema import MISSING, Outcomes
+
+NO_TOPIC = -1
+
+
+class Batch(NamedTuple):
+    """B impressions with C candidates in all. Values are rows of the article encodings."""
+
+    history: Packed
+    candidates: Packed
+    signals: Tensor | None = None  # [C, signals]
+
+    @staticmethod
+    def of(history: Ragged, candidates: Ragged, signals: np.ndarray | None = None) -> "Batch":
+        live = None if signals is None else tensor(signals)
+        return Batch(Packed.of(history), Packed.of(candidates), live)
+
+
+class TrainingBatch(NamedTuple):
+    features: dict[str, Packed]
+    """Of the batch's N distinct articles."""
+    topics: Tensor  # [N]
+    impressions: Batch
+    """Each has 1 + K candidates, the click first."""
+
+
+def recent_history(history: Ragged, limit: int) -> Ragged:
+    """The newest `limit` clicks on known articles."""
+    return history.where(history.values != MISSING).tail(limit)
+
+
+def signals_of(rows: pa.Table) -> np.ndarray | None:
+    if "signals" not in rows.column_names:
+        return None
+    return Ragged.from_arrow(rows["signals"]).values.reshape(-1, len(SIGNALS))
+
+
+def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
+    """One row per click: its history, and as candidates the click and then every non-click.
+
+    `shuffle` is a hash by which to sort the rows into a repeatable random order.
+    """
+    outcomes = Outcomes.of(impressions)
+    shown = outcomes.candidates
+    known, index = shown.values != MISSING, shown.like(np.arange(len(shown.values)))
+    ignored = index.where(known & ~outcomes.clicked)
+    clicks = np.flatnonzero(known & outcomes.clicked & (ignored.lengths > 0)[shown.owner])
+    owner = shown.owner[clicks]
+    others = ignored.take(owner)
+    chosen = Ragged(
+        np.insert(others.values, others.offsets[:-1], clicks),
+        others.offsets + np.arange(len(clicks) + 1),
+    )
+    history = recent_history(Ragged.from_arrow(impressions["history"]), history_limit)
+    identity = pl.DataFrame(impressions.select(["id", "user", "time"]).take(owner))
+    columns = {
+        "shuffle": identity.with_columns(place=shown.place[clicks]).hash_rows().to_numpy() >> 1,
+        "history": history.take(owner).to_arrow(),
+        "candidates": chosen.like(shown.values[chosen.values]).to_arrow(),
+    }
+    if (signals := signals_of(impressions)) is not None:
+        columns["signals"] = chosen.like(signals[chosen.values]).to_arrow()
+    return pa.table(columns)
+
+
+def draw(candidates: Ragged, negatives: int, rng: np.random.Generator) -> np.ndarray:
+    """[rows, 1 + K] positions in `candidates.values`: each row's click, and K of its non-clicks.
+
+    They are drawn without replacement; a row with fewer than K repeats some.
+    """
+    keys = candidates.owner + (candidates.place > 0) * rng.uniform(0.1, 1, len(candidates.values))
+    available = candidates.lengths[:, None] - 1
+    wanted = np.arange(negatives)
+    repeats = rng.integers(available, size=(len(candidates), negatives))
+    places = np.pad(1 + np.where(wanted < available, wanted, repeats), [(0, 0), (1, 0)])
+    return np.argsort(keys)[candidates.offsets[:-1, None] + places]
+
+
+def compact(history: Ragged, candidates: Ragged) -> tuple[np.ndarray, Ragged, Ragged]:
+    """The distinct articles, and both lists as positions among them."""
+    together = np.concatenate([history.values, candidates.values])
+    articles, index = np.unique(together, return_inverse=True)
+    split = len(history.values)
+    return articles, history.like(index[:split]), candidates.like(index[split:])
+
+
+def training_batch(
+    rows: pa.Table,
+    features: dict[str, Ragged],
+    topics: np.ndarray,
+    negatives: int,
+    rng: np.random.Generator,
+) -> TrainingBatch:
+    pool, signals = Ragged.from_arrow(rows["candidates"]), signals_of(rows)
+    drawn = draw(pool, negatives, rng).reshape(-1)
+    candidates = Ragged(pool.values[drawn], np.arange(len(rows) + 1) * (1 + negatives))
+    articles, history, candidates = compact(Ragged.from_arrow(rows["history"]), candidates)
+    return TrainingBatch(
+        {name: Packed.of(feature.take(articles)) for name, feature in features.items()},
+        tensor(topics[articles]),
+        Batch.of(history, candidates, None if signals is None else signals[drawn]),
+    )

@@ -1,0 +1,177 @@
+"""Article features. A model names the ones it needs, and its folder keeps their extractors."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+from pydantic import Field
+
+from newsbase import pretrained
+from newsbase.errors import InputError
+from newsbase.hashing import HashedWords
+from newsbase.location import Location
+from newsbase.pretrained import CONFIG, POOLING, TOKENIZER, WEIGHTS, SentenceEncoder, Subwords
+from newsbase.ragged import Ragged, flat, offsets_of
+from newsbase.text import Runner, Segmenter, language_of
+from newsbase.vocabulary import Vocabulary, by_frequency
+from newsrec.settings import RecSettings
+
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+CHINESE_TOKENS = "google-bert/bert-base-chinese"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SPARE_WORDS = 200_000
+
+
+class Extractor(Protocol):
+    """Turns articles into one feature: a ragged row of numbers each."""
+
+    @classmethod
+    def create(cls, settings: Any, articles: pa.Table, run: Runner) -> Self: ...
+
+    def adapted(self, articles: pa.Table, run: Runner) -> Self:
+        """Ready to train on these articles. What it numbers already keeps its number."""
+
+    def extract(self, articles: pa.Table, run: Runner) -> Ragged: ...
+
+    def files(self) -> dict[str, bytes]: ...
+
+    @classmethod
+    def load(cls, settings: Any, files: Mapping[str, bytes]) -> Self: ...
+
+
+def _language(articles: pa.Table) -> str:
+    return language_of(articles["title"][:: max(len(articles) // 2000, 1)].to_pylist())
+
+
+class TokenSettings(RecSettings):
+    embeddings: str = "auto"
+    """`auto`, `random`, a GloVe or word2vec text file, or a Hugging Face model or its folder."""
+    embedding_size: int = Field(300, ge=1, le=4096)
+    """Of random word vectors."""
+    title_length: int = Field(30, ge=1, le=512)
+    """How many of a title's first tokens count."""
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A title's token numbers, and the vector that each token starts from."""
+
+    settings: TokenSettings
+    tokenizer: Subwords | Vocabulary
+    vectors: np.ndarray
+    trained: np.ndarray
+    """The tokens that training has met. Only they need gradients."""
+
+    SPREAD = 0.1
+    """Vectors from any source are scaled to this deviation, so that one learning rate suits."""
+
+    @classmethod
+    def create(cls, settings: TokenSettings, articles: pa.Table, run: Runner) -> "Tokens":
+        source, none = settings.embeddings, np.empty(0, np.int64)
+        tokenizer: Subwords | Vocabulary
+        if source == "random":
+            return cls(settings, Vocabulary([]), np.zeros((1, settings.embedding_size), "f"), none)
+        if Location.of(source).is_file():
+            wanted = set(run(Segmenter(), flat(articles["title"])).flatten().unique().to_pylist())
+            found = pretrained.read_word_vectors(Location.of(source), wanted, SPARE_WORDS)
+            found.pop("<unknown>", None)
+            table = np.stack(list(found.values()))
+            tokenizer, vectors = Vocabulary(found), np.concatenate([table.mean(0)[None], table])
+        elif source.endswith((".txt", ".vec")):
+            raise InputError(f"embeddings={source}: the file does not exist.")
+        else:
+            if source == "auto":
+                source = {"en": ENGLISH, "zh": CHINESE_TOKENS}.get(
+                    _language(articles), MULTILINGUAL
+                )
+            definition, weights = (
+                pretrained.fetch(source, name, "embeddings", "random")
+                for name in (TOKENIZER, WEIGHTS)
+            )
+            tokenizer, vectors = Subwords(definition.read_bytes()), pretrained.token_table(weights)
+        return cls(settings, tokenizer, vectors * np.float32(cls.SPREAD / vectors.std()), none)
+
+    def adapted(self, articles: pa.Table, run: Runner) -> "Tokens":
+        grown = self
+        if isinstance(self.tokenizer, Vocabulary):
+            met = by_frequency(run(Segmenter(), flat(articles["title"])).flatten())
+            vocabulary = Vocabulary([*self.tokenizer.words, *met])
+            shape = (len(vocabulary) - len(self.tokenizer), self.vectors.shape[1])
+            rng = np.random.default_rng([self.settings.seed, len(self.vectors)])
+            fresh = rng.standard_normal(shape, np.float32) * np.float32(self.SPREAD)
+            grown = replace(self, tokenizer=vocabulary, vectors=np.vstack([self.vectors, fresh]))
+        new = np.setdiff1d(grown.extract(articles, run).values, self.trained)
+        return replace(grown, trained=np.concatenate([self.trained, new]))
+
+    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
+        titles = flat(articles["title"])
+        if isinstance(self.tokenizer, Vocabulary):
+            tokens = self.tokenizer.encode(run(Segmenter(), titles))
+        else:
+            tokens = Ragged.from_arrow(run(self.tokenizer, titles))
+        tokens = tokens.head(self.settings.title_length)
+        # An empty title is read as token 0, so that every title has something to attend to.
+        values = np.insert(tokens.values, tokens.offsets[:-1][tokens.lengths == 0], 0)
+        return Ragged(values, offsets_of(tokens.lengths.clip(1)))
+
+    def files(self) -> dict[str, bytes]:
+        table = safetensors.numpy.save({"vectors": self.vectors, "trained": self.trained})
+        if isinstance(self.tokenizer, Vocabulary):
+            return {"vectors.safetensors": table, "vocabulary.json": self.tokenizer.to_bytes()}
+        return {"vectors.safetensors": table, TOKENIZER: self.tokenizer.definition}
+
+    @classmethod
+    def load(cls, settings: TokenSettings, files: Mapping[str, bytes]) -> "Tokens":
+        table = safetensors.numpy.load(files["vectors.safetensors"])
+        if TOKENIZER in files:
+            return cls(settings, Subwords(files[TOKENIZER]), **table)
+        return cls(settings, Vocabulary.from_bytes(files["vocabulary.json"]), **table)
+
+
+class SentenceSettings(RecSettings):
+    encoder: str = "auto"
+    """`auto`, `words` (hashed words: no download), or a Hugging Face model or its folder."""
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """One vector for the whole title, from an encoder that is never trained."""
+
+    encoder: SentenceEncoder | HashedWords
+
+    @classmethod
+    def create(cls, settings: SentenceSettings, articles: pa.Table, run: Runner) -> "Sentences":
+        source = settings.encoder
+        if source == "words":
+            return cls(HashedWords())
+        if source == "auto":
+            source = ENGLISH if _language(articles) == "en" else MULTILINGUAL
+
+        def read(name: str) -> bytes:
+            return pretrained.fetch(source, name, "encoder", "words").read_bytes()
+
+        files = {name: read(name) for name in (CONFIG, TOKENIZER, WEIGHTS)}
+        with suppress(InputError):  # only sentence-transformers models state their pooling
+            files[POOLING] = read(POOLING)
+        return cls(SentenceEncoder(files))
+
+    def adapted(self, articles: pa.Table, run: Runner) -> "Sentences":
+        return self
+
+    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
+        numbers = Ragged.from_arrow(run(self.encoder, flat(articles["title"]))).values
+        return Ragged(numbers.reshape(-1, self.encoder.width), np.arange(len(articles) + 1))
+
+    def files(self) -> dict[str, bytes]:
+        return self.encoder.files if isinstance(self.encoder, SentenceEncoder) else {}
+
+    @classmethod
+    def load(cls, settings: SentenceSettings, files: Mapping[str, bytes]) -> "Sentences":
+        return cls(SentenceEncoder(files) if files else HashedWords())
+
+
+EXTRACTORS: dict[str, type[Extractor]] = {"tokens": Tokens, "sentence": Sentences}

@@ -1,0 +1,86 @@
+"""What a recommender model has to provide, and what it may."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from newsbase.ragged import Ragged
+from newsbase.tensors import Packed
+from newsrec.batches import NO_TOPIC, Batch, TrainingBatch
+from newsrec.settings import RecSettings
+
+Encodings = dict[str, Tensor]
+"""Tensors with one row per article."""
+
+
+class TrainingArticles(NamedTuple):
+    features: dict[str, Ragged]
+    topics: np.ndarray
+    reads: np.ndarray
+    """How often each article occurs in the histories."""
+
+
+class ScoreParts(NamedTuple):
+    """Terms that add up to the scores of C candidates."""
+
+    clicks: Tensor  # [C, longest history]
+    others: dict[str, Tensor]  # each [C]
+
+
+class RecModel(nn.Module):
+    Settings: ClassVar[type[RecSettings]] = RecSettings
+    features: ClassVar[tuple[str, ...]] = ()
+    """Names in `newsrec.features.EXTRACTORS`."""
+    uses_signals: ClassVar[bool] = False
+    starts_useful: ClassVar[bool] = False
+    """Whether it ranks well after `fit` alone, so that training must beat that."""
+    story_encoding: ClassVar[str | None] = None
+    """An encoding of unit length in which two reports of one story lie close."""
+
+    def __init__(self, settings: Any, extractors: Mapping[str, Any], topics: int) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def fit(self, articles: TrainingArticles) -> None:
+        """Learn what needs no gradient loop. The weights may be those of an earlier model."""
+
+    def encode(self, features: dict[str, Packed]) -> Encodings:
+        raise NotImplementedError
+
+    def score(self, articles: Encodings, batch: Batch) -> Tensor:
+        """[C]. An impression's scores must not depend on the rest of the batch."""
+        raise NotImplementedError
+
+    def forward(self, batch: TrainingBatch) -> Tensor:
+        """The loss."""
+        return click_loss(self.score(self.encode(batch.features), batch.impressions), batch)
+
+    def topic_logits(self, articles: Encodings) -> Tensor | None:
+        """[N, topics], if the model predicts topics."""
+        return None
+
+    def parts(self, articles: Encodings, batch: Batch) -> ScoreParts | None:
+        """The scores term by term, if the model can give reasons."""
+        return None
+
+    def queries(self, articles: Encodings, history: Packed) -> Tensor | None:
+        """[B, D], if its product with the encoding `vector` can shortlist a large catalogue."""
+        return None
+
+    def signal_scores(self, signals: Tensor) -> Tensor:
+        """[C]: what the live signals add to a score, if the model uses them."""
+        raise NotImplementedError
+
+
+def click_loss(scores: Tensor, batch: TrainingBatch) -> Tensor:
+    """TANR's Eq. 5 and 6, as a mean: the click is the first of each row's 1 + K candidates."""
+    return -scores.float().view(batch.impressions.history.rows, -1).log_softmax(1)[:, 0].mean()
+
+
+def topic_loss(logits: Tensor, topics: Tensor) -> Tensor:
+    """TANR's Eq. 8, over the articles that have a topic; 0 if none has."""
+    total = F.cross_entropy(logits.float(), topics, ignore_index=NO_TOPIC, reduction="sum")
+    return total / (topics != NO_TOPIC).sum().clamp(min=1)

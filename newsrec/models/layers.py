@@ -1,0 +1,128 @@
+"""Layers over packed titles, shared by the models."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from newsbase.tensors import Packed, tensor
+from newsrec.features import Tokens
+
+
+def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """Like F.dropout, with the rate rounded to 1/256. Drawing 8 bytes at once is much faster."""
+    if not training or not rate:
+        return x
+    cut = min(round(rate * 256), 255)
+    noise = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
+    kept = noise.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape) >= cut
+    return x * kept.to(x.dtype).mul_(256 / (256 - cut))
+
+
+class WordVectors(nn.Module):
+    """Fixed starting vectors, plus a learned change for the tokens that training meets."""
+
+    start: Tensor
+    slot: Tensor
+
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__()
+        count, self.width = tokens.vectors.shape
+        slot = torch.full((count,), -1)
+        slot[tensor(tokens.trained)] = torch.arange(len(tokens.trained))
+        self.register_buffer("start", tensor(tokens.vectors), persistent=False)
+        self.register_buffer("slot", slot, persistent=False)
+        self.change = nn.Parameter(torch.zeros(len(tokens.trained), self.width))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        slot = self.slot[tokens]
+        change = self.change.index_select(0, slot.clamp(min=0))
+        if not self.training:  # every token of a training batch has a slot
+            change = change * (slot >= 0)[..., None]
+        return F.embedding(tokens, self.start) + change
+
+
+class _GatherSum(torch.autograd.Function):
+    """out[t] = Σ_k table[index[t, k]]. The gradient is the same kind of sum, the other way."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
+        ctx.save_for_backward(index)
+        ctx.rows = len(table)
+        return F.embedding_bag(index, table, mode="sum")
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (index,) = ctx.saved_tensors
+        rows, order = index.flatten().sort(stable=True)
+        starts = torch.searchsorted(rows, torch.arange(ctx.rows, device=rows.device))
+        return F.embedding_bag(order // index.shape[1], grad.contiguous(), starts, mode="sum"), None
+
+
+class WordConvolution(nn.Module):
+    """A zero-padded convolution along each title, followed by ReLU.
+
+    A convolution is a sum of one product per window position. Titles repeat words, so the products
+    are taken once per distinct word, and each token then adds up those of its neighbours.
+    """
+
+    def __init__(self, width: int, filters: int, window: int) -> None:
+        super().__init__()
+        self.window = window
+        self.weight = nn.Parameter(torch.empty(window * filters, width))
+        self.bias = nn.Parameter(torch.zeros(filters))
+        nn.init.normal_(self.weight, std=(2 / (window * (width + filters))) ** 0.5)
+
+    def forward(self, vectors: Tensor, titles: Packed) -> Tensor:
+        """Vectors [W, E] of distinct words, and titles of T rows of them -> [T, filters]."""
+        centre, count = (self.window - 1) // 2, len(vectors)
+        # The zero rows after the words stand for the padding. Rounding their number up also lets
+        # the matrix library reuse the kernels that it compiles for each shape.
+        vectors = F.pad(vectors, (0, 0, 0, 128 - count % 128))
+        # Each token's sum holds exactly one centre product, which can thus carry the bias.
+        after = self.window - 1 - centre
+        bias = F.pad(self.bias, (centre * len(self.bias), after * len(self.bias)))
+        products = F.linear(vectors, self.weight, bias).view(-1, len(self.bias))
+
+        def windows(values: Tensor) -> Tensor:
+            return F.pad(values, (centre, after), value=-1).unfold(0, self.window, 1)
+
+        same_title = windows(titles.owner) == titles.owner[:, None]
+        words = torch.where(same_title, windows(titles.values), count)
+        index = words * self.window + torch.arange(self.window, device=words.device)
+        return _GatherSum.apply(products, index).relu_()
+
+
+class Attention(nn.Module):
+    """The logit qᵀ tanh(V x + v) of each row. Disabled, all are equal: mean pooling."""
+
+    def __init__(self, width: int, size: int, enabled: bool = True) -> None:
+        super().__init__()
+        self.enabled = enabled
+        if enabled:
+            self.project = nn.Linear(width, size)
+            self.query = nn.Parameter(torch.empty(size).uniform_(-0.1, 0.1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.enabled:
+            return x.new_zeros(x.shape[:-1])
+        return self.project(x).tanh_() @ self.query
+
+
+def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
+    """The W distinct tokens, and the titles as positions among them."""
+    words, index = titles.values.unique(return_inverse=True)
+    return words, titles._replace(values=index)
+
+
+def pool_tokens(titles: Packed, states: Tensor, logits: Tensor) -> Tensor:
+    """States [T, D] -> [N, D], weighted by the softmax of the logits within each title."""
+    tokens = titles._replace(values=torch.arange(len(states), device=states.device))
+    return tokens.pool(states, titles.softmax(logits)).float()
+
+
+def dot_scores(users: Tensor, vectors: Tensor, candidates: Packed) -> Tensor:
+    """[C]: each candidate's vector times its reader's."""
+    chosen = vectors.index_select(0, candidates.values)
+    return (chosen * users.index_select(0, candidates.owner)).sum(1)

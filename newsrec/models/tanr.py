@@ -1,0 +1,110 @@
+"""TANR: Wu et al., "Neural News Recommendation with Topic-Aware News Representation", ACL 2019.
+
+N articles hold T tokens, of which W are distinct. B readers are scored on C candidates.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from newsbase.tensors import Packed
+from newsrec.batches import Batch, TrainingBatch
+from newsrec.features import TokenSettings
+from newsrec.models.base import Encodings, RecModel, ScoreParts, click_loss, topic_loss
+from newsrec.models.layers import (
+    Attention,
+    WordConvolution,
+    WordVectors,
+    distinct_words,
+    dot_scores,
+    dropout,
+    pool_tokens,
+)
+
+
+class TanrSettings(TokenSettings):
+    epochs: int = Field(6, ge=1)
+    filters: int = Field(400, ge=1, le=4096)
+    """The size of news and user vectors."""
+    window: int = Field(3, ge=1, le=9)
+    attention_size: int = Field(200, ge=1, le=4096)
+    word_attention: bool = True
+    """If false, a title is the mean of its words."""
+    news_attention: bool = True
+    """If false, a reader is the mean of their clicks."""
+    topic_weight: float = Field(0.2, ge=0)
+    """λ: the weight of the topic loss."""
+    dropout: float = Field(0.2, ge=0, lt=1)
+    """On word vectors and news vectors."""
+
+
+class Tanr(RecModel):
+    Settings = TanrSettings
+    settings: TanrSettings
+    features = ("tokens",)
+
+    def __init__(self, settings: TanrSettings, extractors: Mapping[str, Any], topics: int) -> None:
+        super().__init__(settings, extractors, topics)
+        filters, size = settings.filters, settings.attention_size
+        self.words = WordVectors(extractors["tokens"])
+        self.convolution = WordConvolution(self.words.width, filters, settings.window)
+        self.word_attention = Attention(filters, size, settings.word_attention)
+        self.news_attention = Attention(filters, size, settings.news_attention)
+        self.topic_predictor = (
+            nn.Linear(filters, topics) if topics and settings.topic_weight else None
+        )
+        self.newcomer = nn.Parameter(torch.zeros(filters))
+
+    def encode(self, features: dict[str, Packed]) -> Encodings:
+        words, titles = distinct_words(features["tokens"])
+        e = dropout(self.words(words), self.settings.dropout, self.training)  # [W, E]
+        c = self.convolution(e, titles)  # [T, F]
+        r = pool_tokens(titles, c, self.word_attention(c))  # Eq. 1, 2: [N, F]
+        r = dropout(r, self.settings.dropout, self.training)
+        # Eq. 3 depends on the article alone, so it is not repeated for every reader.
+        return {"vector": r, "attention": self.news_attention(r)}
+
+    def queries(self, articles: Encodings, history: Packed) -> Tensor:
+        alpha = history.softmax(articles["attention"].index_select(0, history.values))  # Eq. 4
+        u = history.pool(articles["vector"], alpha)  # [B, F]
+        return u + (history.lengths == 0)[:, None] * self.newcomer.detach()
+
+    def score(self, articles: Encodings, batch: Batch) -> Tensor:
+        u = self.queries(articles, batch.history)
+        return dot_scores(u, articles["vector"], batch.candidates)
+
+    def topic_logits(self, articles: Encodings) -> Tensor | None:
+        return self.topic_predictor and self.topic_predictor(articles["vector"])  # Eq. 7
+
+    def forward(self, batch: TrainingBatch) -> Tensor:
+        articles = self.encode(batch.features)
+        loss = click_loss(self.score(articles, batch.impressions), batch)  # Eq. 5, 6
+        if (logits := self.topic_logits(articles)) is not None:
+            loss = loss + self.settings.topic_weight * topic_loss(logits, batch.topics)  # Eq. 8, 9
+        # The stand-in for a reader with no history learns from every click. The term adds 0 to
+        # the loss, and its gradient reaches nothing else.
+        shown = articles["vector"].detach()[batch.impressions.candidates.values]
+        fallback = click_loss(shown @ self.newcomer, batch)
+        return loss + (fallback - fallback.detach())
+
+    def parts(self, articles: Encodings, batch: Batch) -> ScoreParts:
+        history, candidates, vectors = batch.history, batch.candidates, articles["vector"]
+        read, mask = history.padded()
+        alpha = articles["attention"][read].masked_fill(~mask, -1e30).softmax(1) * mask
+        shown = vectors[candidates.values]
+        clicks = torch.einsum("chf,cf->ch", vectors[read[candidates.owner]], shown)
+        appeal = (history.lengths == 0)[candidates.owner] * (shown @ self.newcomer)
+        return ScoreParts(clicks * alpha[candidates.owner], {"general_appeal": appeal})
+
+
+class TanrBasicSettings(TanrSettings):
+    topic_weight: float = Field(0.0, ge=0)
+
+
+class TanrBasic(Tanr):
+    """The paper's model without the topic task."""
+
+    Settings = TanrBasicSettings

@@ -1,0 +1,57 @@
+"""Live signals for a catalogue, as events arrive one by one."""
+
+import numpy as np
+
+from newsrec.live import Counts, Events, signals
+from newsrec.schema import NEVER
+
+NO_EVENTS = Events(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)))
+
+
+class Popularity:
+    """Articles are named by the keys of their ids."""
+
+    def __init__(self, trained: Counts, delay: int) -> None:
+        self._trained, self._delay = trained, delay
+        self._inherited, self._observed = Counts.empty(), Counts.empty()
+        self._overlaps = False
+        self._waiting = NO_EVENTS
+        self._counts: Counts | None = None
+
+    def inherit(self, article_keys: np.ndarray, id_keys: np.ndarray) -> None:
+        """Let these articles start from their counts at the end of training."""
+        more = self._trained.renumbered(article_keys, id_keys)
+        new = ~np.isin(more.articles, self._inherited.articles)
+        self._inherited += Counts(
+            more.articles[new], more.sums[new], more.first_seen[new], more.time
+        )
+        self._counts = None
+
+    def observe(self, events: Events) -> None:
+        # As in evaluation, a log that reaches into the training period replaces that period's
+        # counts, which would otherwise hold its events a second time.
+        self._overlaps |= bool((events.times < self._trained.time).any())
+        self._waiting += events
+        self._counts = None
+
+    def counts(self, now: int) -> Counts:
+        """Of the events that are older than the feedback delay."""
+        waiting = self._waiting
+        due = waiting.times < now - self._delay
+        if due.any():
+            self._observed += Counts.of(waiting, now - self._delay)
+            self._waiting = waiting.where(~due)
+            self._counts = None
+        if self._counts is None:
+            self._counts = self._observed if self._overlaps else self._observed + self._inherited
+        return self._counts
+
+    def signals(self, keys: np.ndarray, published: np.ndarray, now: int) -> np.ndarray:
+        return signals(keys, np.full(len(keys), now), published, self.counts(now))
+
+    def born(
+        self, keys: np.ndarray, published: np.ndarray, added: np.ndarray, now: int
+    ) -> np.ndarray:
+        """Publication, else first sight, else when the article was added."""
+        first_seen = self.counts(now).look_up(keys)[1]
+        return np.where(published != NEVER, published, np.minimum(first_seen, added))

@@ -1,0 +1,93 @@
+"""The one shape that articles and impressions have behind the readers."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from newsbase.ragged import Ragged
+
+TIME = pa.timestamp("ms", "UTC")
+MISSING = -1
+"""The row number of an id that is not among the articles."""
+
+MAX_TITLE = 1_000
+MAX_CANDIDATES = 10_000
+MAX_HISTORY = 100_000
+
+ARTICLES = pa.schema(
+    [
+        ("id", pa.string()),
+        ("title", pa.string()),
+        ("abstract", pa.string()),
+        ("entities", pa.string()),  # MIND's JSON for the title
+        ("topic", pa.string()),
+        ("published", TIME),
+    ]
+)
+
+IMPRESSIONS = pa.schema(
+    [
+        ("id", pa.string()),
+        ("user", pa.string()),
+        ("time", TIME),
+        ("position", pa.int64()),  # rises through the input
+        ("history", pa.list_(pa.int32())),  # article rows, oldest first
+        ("candidates", pa.list_(pa.int32())),
+        ("clicked", pa.list_(pa.bool_())),  # one per candidate; null when unlabelled
+    ]
+)
+
+NEVER = np.iinfo(np.int64).max
+"""Stands for an unknown time, in milliseconds."""
+
+
+def milliseconds(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return times.cast(pa.int64()).fill_null(NEVER).to_numpy()
+
+
+def text_keys(texts: Iterable[str]) -> np.ndarray:
+    """A 63-bit hash of each text. Model folders store these, so it must never change."""
+    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return (np.frombuffer(b"".join(digests), "<u8") >> np.uint64(1)).astype(np.int64)
+
+
+def article_keys(articles: pa.Table) -> np.ndarray:
+    """A number per article that holds across files. Ids alone do not: MIND reuses them."""
+    return text_keys(
+        map("{}\t{}".format, articles["id"].to_pylist(), articles["title"].to_pylist())
+    )
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The candidates of some impressions, and which were clicked."""
+
+    candidates: Ragged
+    clicked: np.ndarray
+    """One per candidate; all False in an unlabelled impression."""
+    labelled: np.ndarray
+    """One per impression."""
+
+    @staticmethod
+    def of(impressions: pa.Table) -> "Outcomes":
+        candidates = Ragged.from_arrow(impressions["candidates"])
+        labelled = impressions["clicked"].is_valid().to_numpy()
+        clicked = np.zeros(len(candidates.values), bool)
+        clicked[labelled.repeat(candidates.lengths)] = Ragged.from_arrow(
+            impressions["clicked"]
+        ).values
+        return Outcomes(candidates, clicked, labelled)
+
+    @property
+    def clicks(self) -> Ragged:
+        """The clicked articles of each impression."""
+        return self.candidates.where(self.clicked)
+
+    @property
+    def rankable(self) -> np.ndarray:
+        """Impressions with a click and a non-click: the only ones that a metric can judge."""
+        clicks = self.clicks.lengths
+        return (clicks > 0) & (clicks < self.candidates.lengths)

@@ -1,0 +1,1 @@
+"""The Ray stages and the command line."""

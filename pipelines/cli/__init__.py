@@ -1,0 +1,26 @@
+"""The `newsdesk` command. Each command imports what it needs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from newsbase.errors import InputError
+from pipelines.cli import demo, keywords, rec
+
+app = typer.Typer(
+    help="From click logs and headlines to a served news recommender and keyword generator.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(rec.app, name="rec")
+app.add_typer(keywords.app, name="keywords")
+app.command()(demo.demo)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="newsdesk")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,152 @@
+"""`newsdesk rec`"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pipelines.cli import options as o
+from pipelines.cli import show
+
+app = typer.Typer(help="Recommend news from click logs.", no_args_is_help=True)
+
+LOGS = "A folder or zip with news.tsv and behaviors.tsv, or prepared data."
+Logs = Annotated[str, Argument(metavar="LOGS", help=LOGS)]
+ManyLogs = Annotated[list[str], Argument(metavar="LOGS...", help=LOGS)]
+Valid = Annotated[
+    str | None, Option(metavar="LOGS", help="Validate on these, not on the latest 10%.")
+]
+
+
+@app.command()
+def sample(
+    out: o.Out,
+    impressions: Annotated[int, Option(min=7)] = 7_000,
+    articles: Annotated[int, Option(min=40)] = 3_000,
+    language: o.Language = o.Language.en,
+    seed: o.Seed = 0,
+) -> None:
+    """Generate logs to try things on: OUT/train and OUT/test."""
+    from newsrec.sample import write_sample
+
+    write_sample(out, impressions, articles, language, seed)
+    show.say(f"Wrote generated logs to {out}/train and {out}/test.")
+
+
+@app.command()
+def prepare(
+    logs: Logs,
+    out: o.Out,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Turn logs into Parquet, which later commands read faster, and summarise them."""
+    with o.on_ray(address, logs):
+        from pipelines.rec.prepare import prepare
+
+        report = prepare(logs, out, timezone)
+    o.emit(report, as_json, show.log_summary)
+
+
+@app.command()
+def train(
+    logs: ManyLogs,
+    out: o.Out,
+    model: o.ModelName = None,
+    valid: Valid = None,
+    previous: Annotated[
+        str | None, Option("--from", metavar="MODEL", help="Continue this model.")
+    ] = None,
+    refit: Annotated[
+        bool, Option("--refit", help="End with a pass over the validation period.")
+    ] = False,
+    workers: o.Workers = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train a recommender: tanr-live unless --model says otherwise."""
+    from newsbase.folder import check_target
+    from newsrec.ranker import FORMAT
+    from newsrec.recipe import Recipe
+
+    recipe = Recipe.of(model, o.settings(config, assignments), previous)
+    check_target(out, FORMAT)
+    with o.on_ray(address, *logs, valid):
+        from pipelines.rec.train import open_split, train
+
+        split = open_split(logs, valid, recipe.settings.valid_share, timezone)
+        report = train(split, recipe, out, workers, refit)
+    o.emit(report, as_json, show.training)
+
+
+@app.command()
+def evaluate(
+    model: o.Model,
+    logs: Logs,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Measure AUC, MRR and nDCG, overall and by slice."""
+    from newsrec.ranker import Ranker
+
+    ranker = Ranker.load(model, o.settings(config, assignments))
+    with o.on_ray(address, logs):
+        from pipelines.rec.evaluate import evaluate
+        from pipelines.rec.prepare import open_logs
+
+        report = evaluate(ranker, open_logs(logs, timezone))
+    o.emit(report, as_json, show.evaluation)
+
+
+@app.command()
+def predict(
+    model: o.Model,
+    logs: Logs,
+    out: o.Out,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Rank every impression, in MIND's submission format. An OUT ending in .zip is zipped."""
+    from newsrec.ranker import Ranker
+
+    ranker = Ranker.load(model, o.settings(config, assignments))
+    with o.on_ray(address, logs):
+        from pipelines.rec.evaluate import predict
+        from pipelines.rec.prepare import open_logs
+
+        report = predict(ranker, open_logs(logs, timezone), out)
+    o.emit(report, as_json, show.written)
+
+
+@app.command()
+def recommend(
+    model: o.Model,
+    articles: Annotated[
+        str, Argument(metavar="ARTICLES", help="A news.tsv, or its folder or zip.")
+    ],
+    history: Annotated[
+        list[str] | None, Argument(metavar="[ID]...", help="Read, oldest first.")
+    ] = None,
+    k: Annotated[int, Option("--k", min=1)] = 10,
+    as_json: o.Json = False,
+) -> None:
+    """Recommend articles to one reader, with reasons, without starting Ray."""
+    from newsbase.errors import InputError
+    from newsrec import Recommender
+
+    recommender = Recommender.load(model, articles)
+    if unknown := [each for each in history or () if each not in recommender.catalogue.row_of]:
+        raise InputError(f"{articles} has no article {unknown[0]}.")
+    items = recommender.recommend(history or (), k, explain=True)
+    o.emit({"items": list(map(asdict, items))}, as_json, show.recommendations)

@@ -1,0 +1,186 @@
+"""Reports, as a person reads them in a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+Report = dict[str, Any]
+RANKING = {"auc": "AUC", "mrr": "MRR", "ndcg@5": "nDCG@5", "ndcg@10": "nDCG@10"}
+KEYWORDS = {
+    "f1": "F1",
+    "f1@5": "F1@5",
+    "present_recall": "Present recall",
+    "absent_recall": "Absent recall",
+    **{f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
+}
+LEFT_OUT = {
+    "unlabelled": "impressions without labels",
+    "no_click": "impressions without a click",
+    "only_clicks": "impressions with only clicks",
+    "missing_candidates": "candidates not among the articles (evaluation ranks them last)",
+    "missing_history_items": "history ids not among the articles",
+    "repeated_articles": "repeated article rows",
+    "no_keywords_field": "rows without a keywords field",
+    "no_title": "rows with an empty title",
+    "no_keywords": "rows with empty keywords",
+    "keywords_equal_title": "rows whose keywords equal the title",
+}
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def say(text: str = "") -> None:
+    console.print(text, soft_wrap=True)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int = 1) -> None:
+    drawn = Table(box=box.SIMPLE_HEAD, show_header=any(headers))
+    for number, header in enumerate(headers):
+        drawn.add_column(
+            header, justify="right" if number >= numbers_from else "left", overflow="fold"
+        )
+    for row in rows:
+        drawn.add_row(*map(cell, row))
+    console.print(drawn)
+
+
+def notes(report: Mapping[str, Any]) -> None:
+    """What a reader must know beside any figure."""
+    if report.get("protocol") == "replay":
+        say(
+            "Protocol: replay. The log runs in time order; earlier events feed the live signals."
+        )
+    elif report.get("protocol") == "static":
+        say("Protocol: static. No events of the evaluated period are used.")
+    for reason, count in report.get("skipped", report.get("dropped", {})).items():
+        if count:
+            say(f"Left out: {count:,} {LEFT_OUT[reason]}.")
+    if report.get("generated"):
+        say("The data is generated, so these figures say nothing about real news.")
+
+
+def log_summary(report: Report) -> None:
+    names = "users articles impressions samples positive_samples negative_samples empty_histories"
+    rows = [(name.replace("_", " "), report[name]) for name in (*names.split(), "from", "to")]
+    rows += [
+        ("words per title", f"{report['words_per_title']:.2f}"),
+        ("topics", len(report["topics"])),
+    ]
+    table(["", ""], rows)
+    notes(report)
+
+
+def corpus_summary(report: Report) -> None:
+    table(["", ""], [(name, report[name]) for name in ("rows", "usable", "train", "test")])
+    sizes = report["keywords_per_title"]
+    table(
+        ["Keywords", "Titles", "Share"],
+        [(k, n, f"{n / sum(sizes.values()):.1%}") for k, n in sizes.items()],
+    )
+    notes(report)
+
+
+def training(report: Report) -> None:
+    names = RANKING | KEYWORDS
+    figures = ", ".join(
+        f"{names[k]} {v:.4f}" for k, v in report["validation"].items() if k in names
+    )
+    say(f"Saved {report['model']}, version {report['version']}. Validation: {figures}.")
+    if report["epochs"]:
+        say(
+            f"Kept epoch {report['best_epoch']} of {len(report['epochs'])}, "
+            f"at {report['samples_per_second']:,.0f} samples/s."
+        )
+    notes(report)
+
+
+def _interval(figures: Report) -> str:
+    return "{:.3f} to {:.3f}".format(*figures["intervals"]["auc"])
+
+
+def ranking(report: Report) -> None:
+    ours = [report["model"], *(report[m] for m in RANKING), _interval(report)]
+    chance = ["random", *(report["random"][m] for m in RANKING), ""]
+    table([f"{report['impressions']:,} impressions", *RANKING.values(), "AUC, 95%"], [ours, chance])
+    notes(report)
+
+
+def evaluation(report: Report) -> None:
+    rows = [
+        [
+            f"{kind} {name}",
+            figures["impressions"],
+            figures["auc"],
+            _interval(figures),
+            figures["ndcg@10"],
+        ]
+        for kind, group in report["slices"].items()
+        for name, figures in group.items()
+    ]
+    table(["Slice", "Impressions", "AUC", "AUC, 95%", "nDCG@10"], rows)
+    if report["topic_f1"]:
+        table(["Topic", f"F-score on {report['topic_f1_on']}"], report["topic_f1"].items())
+    if report["topics_in_top5"] is not None:
+        say(f"The top 5 hold {report['topics_in_top5']:.2f} topics on average.")
+    say(f"{report['coverage_of_top5']:.1%} of the articles that are candidates reach some top 5.")
+    ranking(report)
+
+
+def written(report: Report) -> None:
+    say(f"Wrote {report.get('impressions', report.get('titles')):,} lines to {report['out']}.")
+    if report.get("missing_candidates"):
+        say(
+            f"{report['missing_candidates']:,} candidates are not among the articles: ranked last."
+        )
+    notes({"protocol": report.get("protocol")})
+
+
+def recommendations(report: Report) -> None:
+    rows = []
+    for item in report["items"]:
+        clicks = item["reasons"] and item["reasons"]["clicks"]
+        rows.append(
+            [
+                item["title"],
+                item["topic"],
+                clicks[0]["title"] if clicks else None,
+                f"{item['score']:.2f}",
+            ]
+        )
+    table(["Recommended", "Topic", "Because of", "Score"], rows, numbers_from=3)
+
+
+def keyword_figures(report: Report) -> None:
+    table(
+        [f"{report['titles']:,} titles", report["model"]],
+        [(n, report[k]) for k, n in KEYWORDS.items()],
+    )
+    notes(report)
+
+
+def keywords(report: Report) -> None:
+    rows = [(k["text"], "yes" if k["in_title"] else "no", k["score"]) for k in report["keywords"]]
+    table(["Keyword", "In title", "Score"], rows)
+
+
+def keyword_comparison(report: Report) -> None:
+    rows = [
+        [name, *(figures[k] and f"{figures[k]:.3f}" for k in KEYWORDS)]
+        for name, figures in report["models"].items()
+    ]
+    table(["Model", *KEYWORDS.values()], rows)
+    for example in report["examples"][:3]:
+        table(
+            [example["title"], ""], [(n, ", ".join(k)) for n, k in example["keywords"].items()], 2
+        )
+    say(f"The report is in {report['out']}.")
+    notes(report)

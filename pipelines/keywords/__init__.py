@@ -1,0 +1,1 @@
+"""The keyword stages: prepare, train, evaluate, generate, compare."""

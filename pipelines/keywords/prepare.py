@@ -1,0 +1,128 @@
+"""A raw or prepared corpus, into a dataset of segmented rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+from ray.data import Dataset
+
+from keygen import splits
+from keygen.corpus import CORPUS, read_corpus
+from newsbase.errors import InputError
+from newsbase.folder import Folder, Format, check_target, read_manifest, saving
+from newsbase.lines import Chunk, TextFile
+from newsbase.location import Location, Place
+from pipelines import blocks, parts, progress
+
+FORMAT = Format("prepared corpus", 1)
+DROPPED = ("no_keywords_field", "no_title", "no_keywords", "keywords_equal_title")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    rows: Dataset
+    counts: Counter[str]
+    """Of the source's rows: read, generated, and dropped for each reason."""
+    sizes: Counter[int]
+    """How many titles have each number of keywords."""
+    identity: int
+
+    def __len__(self) -> int:
+        return self.sizes.total()
+
+    @property
+    def generated(self) -> bool:
+        return self.counts["generated"] > 0
+
+    def dropped(self) -> dict[str, int]:
+        return {reason: self.counts[reason] for reason in DROPPED}
+
+
+def _tally(block: pa.Table) -> tuple[Counter[int], int]:
+    sizes = np.bincount(pc.list_value_length(block["keywords"]).to_numpy())
+    checksum = pl.DataFrame(block.select(["title", "keywords"])).hash_rows().to_numpy().sum()
+    return +Counter(dict(enumerate(sizes.tolist()))), int(checksum)
+
+
+def _corpus(name: str, rows: Dataset, counts: Counter[str]) -> Corpus:
+    tallies = list(blocks.gather(rows, _tally))
+    sizes = sum((sizes for sizes, _ in tallies), Counter())
+    return Corpus(name, rows, counts, sizes, sum(checksum for _, checksum in tallies) % 2**64)
+
+
+def _read_with_counts(chunk: Chunk) -> pa.Table:
+    """The chunk's rows, and one more that carries its counts, so that it is read only once."""
+    rows, counts = read_corpus(chunk)
+    return pa.concat_tables([rows, blocks.boxed(counts)], promote_options="default")
+
+
+def open_corpus(place: Place, part: str = "train") -> Corpus:
+    """Of prepared data that was split, `part` is taken."""
+    location = Location.of(place)
+    progress.say(f"Reading {location}")
+    if read_manifest(location):
+        folder = Folder(location, FORMAT)
+        name = part if folder.manifest["summary"]["test"] else "train"
+        return _corpus(
+            str(location), parts.read(folder, name, CORPUS), Counter(folder.manifest["counts"])
+        )
+    if location.is_folder() and (location / f"{part}.jsonl").is_file():
+        location = location / f"{part}.jsonl"
+    both = blocks.materialize(blocks.from_lines(TextFile(location), _read_with_counts))
+    tallies = blocks.each(both, lambda block: block.select(["value"]).drop_null())
+    counts = sum(blocks.unboxed(tallies), Counter())
+    rows = blocks.each(both, lambda b: b.filter(b["value"].is_null()).drop_columns("value"))
+    corpus = _corpus(str(location), rows, counts)
+    if not len(corpus):
+        if counts["rows"] and counts["no_keywords_field"] == counts["rows"]:
+            raise InputError(f"{location}: no row has a 'keywords' field.")
+        reasons = ", ".join(
+            f"{n:,} {r.replace('_', ' ')}" for r, n in corpus.dropped().items() if n
+        )
+        raise InputError(f"{location} has no usable rows ({reasons or 'it is blank'}).")
+    return corpus
+
+
+def cut(corpus: Corpus, purpose: str, share: float) -> tuple[Corpus, Corpus]:
+    """About `share` of the titles, and the rest."""
+    inside, outside = (
+        _corpus(
+            corpus.name,
+            blocks.each(corpus.rows, partial(side, purpose=purpose, share=share)),
+            corpus.counts,
+        )
+        for side in (splits.inside, splits.outside)
+    )
+    return inside, outside
+
+
+def prepare(
+    source: Place, out: Place, sample: int | None = None, test_share: float = 0.0
+) -> dict[str, Any]:
+    check_target(out, FORMAT)
+    corpus = open_corpus(source)
+    usable = len(corpus)
+    if sample is not None and sample < usable:
+        corpus = cut(corpus, "sample", sample / usable)[0]
+    test, train = cut(corpus, "test", test_share)
+    if not len(train) or (test_share and not len(test)):
+        raise InputError(f"{corpus.name}: {len(corpus):,} rows are too few to split.")
+    summary = {
+        "rows": corpus.counts["rows"],
+        "dropped": corpus.dropped(),
+        "usable": usable,
+        "train": len(train),
+        "test": len(test),
+        "keywords_per_title": {str(size): count for size, count in sorted(corpus.sizes.items())},
+        "generated": corpus.generated,
+    }
+    with saving(out, FORMAT, {"counts": corpus.counts, "summary": summary}, {}) as folder:
+        parts.write(train.rows, folder / "train")
+        parts.write(test.rows, folder / "test")
+    return summary

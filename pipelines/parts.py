@@ -1,0 +1,42 @@
+"""A dataset as Parquet files in a prepared-data folder."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from ray.data import Dataset
+
+from newsbase.errors import InputError
+from newsbase.folder import Folder
+from newsbase.location import Location
+from pipelines import blocks
+
+
+def write_table(table: pa.Table, file: Location) -> None:
+    with file.replace() as stream:
+        pq.write_table(table, stream, compression="zstd", write_page_checksum=True)
+
+
+def read_table(file: Location, schema: pa.Schema) -> pa.Table:
+    try:
+        with file.open() as stream:
+            return pq.read_table(stream, page_checksum_verification=True).cast(schema)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{file} is damaged: {error}") from None
+
+
+def write(dataset: Dataset, folder: Location) -> int:
+    """Returns the number of rows. A part is named by its place in the input, so that a retried
+    task replaces its own file.
+    """
+
+    def write_part(block: pa.Table) -> int:
+        write_table(block, folder / f"{block['position'][0].as_py():016d}.parquet")
+        return len(block)
+
+    return sum(blocks.gather(dataset, write_part))
+
+
+def read(folder: Folder, name: str, schema: pa.Schema) -> Dataset:
+    files = [
+        folder / file for file in sorted(folder.manifest["files"]) if file.startswith(f"{name}/")
+    ]
+    return blocks.from_items(files, lambda file: read_table(file, schema))

@@ -1,0 +1,116 @@
+"""From logs to a model folder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from ray.data import Dataset
+
+from newsbase.errors import InputError
+from newsbase.folder import check_target
+from newsbase.location import Location, Place
+from newsrec.batches import click_rows
+from newsrec.live import Counts
+from newsrec.ranker import FORMAT, Ranker
+from newsrec.recipe import Recipe
+from newsrec.schema import Outcomes, article_keys, milliseconds
+from pipelines import blocks, training
+from pipelines.rec import signals
+from pipelines.rec.prepare import Logs, combine, open_logs, share_articles
+from pipelines.transforms import on_ray
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training and validation impressions in one log, told apart by time or by position."""
+
+    logs: Logs
+    valid_start: int
+    """When validation's first impression happens."""
+    valid_position: int | None = None
+
+    def part(self, impressions: Dataset, valid: bool) -> Dataset:
+        start, position = self.valid_start, self.valid_position
+
+        def select(block: pa.Table) -> pa.Table:
+            if position is None:
+                return block.filter((milliseconds(block["time"]) >= start) == valid)
+            return block.filter((block["position"].to_numpy() >= position) == valid)
+
+        return blocks.each(impressions, select)
+
+
+def open_split(
+    sources: Sequence[Place], valid: Place | None, valid_share: float, timezone: str = "UTC"
+) -> Split:
+    every = share_articles([open_logs(p, timezone) for p in [*sources, *filter(None, [valid])]])
+    logs = combine(every)
+    if valid:
+        split = Split(logs, every[-1].summary.start, len(sources) << 48)
+    else:
+        split = Split(logs, logs.summary.start_of_latest(valid_share))
+    if not logs.summary.labelled:
+        raise InputError(
+            f"{logs.name} has no labels (such as N1-1 N2-0), so nothing can be learnt."
+        )
+    for is_valid, name in (False, "training"), (True, "validation"):
+        part = split.part(logs.impressions, is_valid)
+        if not sum(blocks.gather(part, lambda block: Outcomes.of(block).rankable.sum())):
+            cause = "" if valid else f" Validation takes the latest {valid_share:.0%}, or --valid."
+            raise InputError(
+                f"{logs.name}: no {name} impression has both a click and a non-click.{cause}"
+            )
+    return split
+
+
+def _with_signals(split: Split, ranker: Ranker, counts: Counts) -> tuple[Dataset, Dataset]:
+    """All impressions as training sees them, and the validation ones as the protocol does."""
+    logs, settings = split.logs, ranker.settings
+    if not ranker.model.uses_signals:
+        return logs.impressions, split.part(logs.impressions, valid=True)
+    rows = logs.summary.counts["impressions"]
+    every = blocks.materialize(
+        signals.replayed(logs.impressions, rows, logs.articles, settings, counts)
+    )
+    if settings.live:
+        return every, split.part(every, valid=True)
+    before = signals.counted(logs.impressions, split.valid_start - settings.delay, counts)
+    return every, signals.frozen(split.part(logs.impressions, valid=True), logs.articles, before)
+
+
+def train(
+    split: Split, recipe: Recipe, out: Place, workers: int | None = None, refit: bool = False
+) -> dict[str, Any]:
+    check_target(out, FORMAT)
+    logs, settings, scale = split.logs, recipe.settings, training.scaling(workers)
+    ranker, task = Ranker.start(
+        recipe.name, settings, logs.articles, logs.summary, on_ray, recipe.previous
+    )
+    counts = ranker.counts_before(logs.summary.start, logs.articles)
+    every, valid = _with_signals(split, ranker, counts)
+
+    def clicks(valid: bool) -> Dataset:
+        rows = partial(click_rows, history_limit=settings.history)
+        return blocks.each(split.part(every, valid), rows).sort("shuffle")
+
+    report: dict[str, Any] = {
+        "protocol": ranker.protocol(),
+        "generated": logs.generated,
+        "skipped": logs.skipped(),
+        "continued_from": recipe.previous and recipe.previous.version,
+        "refit": refit,
+    }
+    identity = recipe.name, settings.model_dump(), report, logs.identity, split.valid_start
+    with training.run_folder(
+        Location.of(out), identity, ranker.identity(), scale.num_workers
+    ) as folder:
+        extra = clicks(valid=True) if refit else None
+        report |= training.train(task, clicks(valid=False), valid, scale, folder, extra)
+        # The counts close a delay early, so that a log which follows at once may use them.
+        counts = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
+        counts = counts.renumbered(np.arange(len(logs.articles)), article_keys(logs.articles))
+        version = replace(ranker, counts=counts).save(out, report)
+    return {"model": recipe.name, "version": version, **report}

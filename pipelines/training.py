@@ -1,0 +1,240 @@
+"""The training loop on Ray Train, for either model family."""
+
+import json
+import posixpath
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.train
+import torch
+from ray.data import Dataset
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.util.queue import Empty, Queue
+
+from newsbase.batching import BLOCK_ROWS, Shard
+from newsbase.errors import InputError
+from newsbase.folder import digest
+from newsbase.location import Location
+from newsbase.training import Loop, State, Task
+from pipelines import blocks, cluster, progress
+from pipelines.rendezvous import FileRendezvous
+
+MAX_THREADS = 8
+"""Beyond this, cores do more as another worker than as more threads."""
+RESTARTS = 2
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A dataset in the object store, cut into one fixed part per worker.
+
+    Ray Train's own split hands blocks to whichever worker asks first, so no run could be
+    repeated, and it drops the rows that do not divide evenly.
+    """
+
+    parts: list[Dataset]
+    sizes: list[int]
+
+    @staticmethod
+    def of(dataset: Dataset, workers: int) -> "Rows":
+        dataset = blocks.materialize(dataset)
+        total = dataset.count()
+        bounds = [total * i // workers for i in range(workers + 1)]
+        parts = dataset.split_at_indices(bounds[1:-1]) if workers > 1 and total else [dataset]
+        return Rows(list(parts), [stop - start for start, stop in pairwise(bounds)])
+
+    def shard(self, rank: int) -> Shard:
+        def read() -> Iterable[pa.Table]:
+            return blocks.tables(self.parts[rank], BLOCK_ROWS) if self.sizes[rank] else ()
+
+        return Shard(read, self.sizes[rank], sum(self.sizes))
+
+
+@dataclass(frozen=True)
+class _Job:
+    task: Task
+    train: Rows
+    valid: Rows
+    refit: Rows | None
+
+
+def scaling(workers: int | None) -> ray.train.ScalingConfig:
+    """By default, one worker per GPU, or else enough to use every core."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores = [int(node.get("CPU", 0)) for node in nodes]
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
+    workers = workers or gpus or sum(-(-count // MAX_THREADS) for count in cores) or 1
+    if workers > (gpus or 4 * sum(cores)):
+        have = f"{gpus} GPUs" if gpus else f"{sum(cores)} cores"
+        raise InputError(f"{workers} workers are too many for the {have} that Ray has.")
+    if gpus:
+        return ray.train.ScalingConfig(num_workers=workers, use_gpu=True)
+    sizes = [*range(MAX_THREADS, 0, -1), 0.5, 0.25]
+    each = next(size for size in sizes if sum(count // size for count in cores) >= workers)
+    return ray.train.ScalingConfig(num_workers=workers, resources_per_worker={"CPU": each})
+
+
+def _work(config: dict[str, Any]) -> State | InputError | None:
+    """What each worker runs. A user's mistake is returned, since raising it would cause retries."""
+    job: _Job = ray.get(config["job"])
+    rank, news = ray.train.get_context().get_world_rank(), config["news"]
+    last_news = 0.0
+
+    def on_step(epoch: int, step: int, steps: int) -> None:
+        nonlocal last_news
+        if rank == 0 and time.monotonic() - last_news > 0.5:
+            last_news = time.monotonic()
+            news.put((step, steps, f"Epoch {epoch}"))
+
+    def on_epoch(state: State) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            checkpoint = None
+            if rank == 0:
+                torch.save(vars(state), Path(folder, "state.pt"))
+                checkpoint = ray.train.Checkpoint.from_directory(folder)
+            ray.train.report(state.epochs[-1], checkpoint)
+        if rank == 0:
+            news.put(state.epochs[-1])
+
+    state = None
+    if checkpoint := ray.train.get_checkpoint():
+        with checkpoint.as_directory() as folder:
+            state = State(**torch.load(Path(folder, "state.pt"), "cpu", weights_only=True))
+        if rank == 0:
+            news.put(f"Resuming after epoch {len(state.epochs)}.")
+    loop = Loop(job.task, get_device(), on_step, on_epoch)
+    refit = job.refit.shard(rank) if job.refit else None
+    try:
+        state = loop.run(job.train.shard(rank), job.valid.shard(rank), refit, state)
+    except InputError as error:
+        return error
+    return replace(state, weights={}, optimizer={}) if rank == 0 else None
+
+
+def _follow(trainer: TorchTrainer, news: Queue, objective: str) -> State | InputError:
+    """Show the workers' news until they finish.
+
+    The trainer runs in a thread: in the main one it would take over Ctrl-C.
+    """
+    result: Future[Any] = Future()
+
+    def fit() -> None:
+        try:
+            result.set_result(trainer.fit().return_value)
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=fit, daemon=True).start()
+    with progress.bar("Starting workers") as show:
+        while not (result.done() and news.empty()):
+            with suppress(Empty):
+                match news.get(timeout=0.3):
+                    case str(message):
+                        progress.say(message)
+                    case dict(epoch):
+                        progress.say(
+                            f"Epoch {epoch['epoch']}: loss {epoch['loss']:.4f}, validation "
+                            f"{objective} {epoch[objective]:.4f}, "
+                            f"{epoch['rows'] / epoch['seconds']:,.0f} samples/s"
+                        )
+                    case step:
+                        show(*step)
+    return result.result()
+
+
+@contextmanager
+def run_folder(out: Location, *identity: object) -> Iterator[Location]:
+    """Where a run keeps its checkpoints: beside its output, under a hash of settings and data.
+
+    It outlives an interruption, so that the same command resumes and no other does.
+    """
+    runs = out.beside(".checkpoints")
+    folder = runs / digest(json.dumps(identity, sort_keys=True))
+    finished = False
+    try:
+        yield folder
+        finished = True
+    except InputError:
+        finished = True
+        raise
+    finally:
+        if finished:
+            folder.remove_folder()
+            if runs.is_folder() and not runs.files(recursive=True):
+                runs.remove_folder()
+
+
+def train(
+    task: Task,
+    rows: Dataset,
+    valid: Dataset,
+    scale: ray.train.ScalingConfig,
+    folder: Location,
+    refit: Dataset | None = None,
+) -> dict[str, Any]:
+    """Leave the best weights in the task's model, and return what is to be said of the run."""
+    if not any(True for _ in task.model.parameters()):
+        shared = blocks.Shared(task)
+        validation = task.figures(
+            sum(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
+        )
+        return _outcome(State(best={"epoch": 0, **validation}))
+    workers, batch_size = scale.num_workers, task.settings.batch_size
+    assert isinstance(workers, int)
+    # Everything is computed before the workers take the cores: lazy data would wait for ever.
+    extra = None if refit is None else Rows.of(refit, workers)
+    job = _Job(task, Rows.of(rows, workers), Rows.of(valid, workers), extra)
+    for part in filter(None, (job.train, job.refit)):
+        if min(part.sizes) < max(part.shard(0).steps(batch_size), 1):
+            raise InputError(
+                f"{sum(part.sizes):,} training rows in batches of {batch_size} are too few for "
+                f"{workers} workers."
+            )
+    progress.say(f"Training on {sum(job.train.sizes):,} rows with {workers} worker(s).")
+    news = Queue(actor_options={"num_cpus": 0})
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer = TorchTrainer(
+            _work,
+            train_loop_config={"job": ray.put(job), "news": news},
+            torch_config=FileRendezvous(folder=scratch) if cluster.is_embedded() else TorchConfig(),
+            scaling_config=scale,
+            run_config=ray.train.RunConfig(
+                name=folder.name,
+                storage_path=posixpath.dirname(folder.path),
+                storage_filesystem=folder.filesystem,
+                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+                failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+            ),
+        )
+        state = _follow(trainer, news, task.objective)
+    news.shutdown()
+    if isinstance(state, InputError):
+        raise state
+    if state.diverged:
+        progress.say(
+            f"The loss became NaN or infinite, so training stopped. Epoch {state.best['epoch']} "
+            "is kept. Lower learning_rate."
+        )
+    task.model.load_state_dict(state.best_weights, strict=False)
+    return _outcome(state) | {"workers": workers}
+
+
+def _outcome(state: State) -> dict[str, Any]:
+    validation = dict(state.best)
+    return {
+        "best_epoch": validation.pop("epoch"),
+        "validation": validation,
+        "samples_per_second": state.samples_per_second,
+        "epochs": state.epochs,
+        "diverged": state.diverged,
+    }
