@@ -20,6 +20,8 @@ SUGGESTIONS = 30
 """Candidates per title beyond its own phrases."""
 ASSOCIATIONS = 30
 """Keywords remembered per term."""
+COMMONEST = 3
+"""Keywords that any title may have, whatever its words."""
 EVIDENCE = 34
 
 
@@ -80,6 +82,9 @@ class Sources:
         # Very common terms say little, and matching on them would touch most titles.
         useful = (self.as_term > 0) & (self.as_term <= max(0.03 * titles, 200))
         self.idf = (np.log((titles + 1) / (self.as_term + 0.5)) * useful).astype(np.float32)
+        self.keyness = self.as_both / (self.as_phrase + 1)
+        self.idf *= 0.8 + self.keyness  # a term that is often a keyword says more of the subject
+        self.commonest = np.argsort(-self.as_keyword[:-1], kind="stable")[:COMMONEST]
         self.titles_by_term = self._unit(index.terms).T.tocsr()
         self.by_term = self._associations(index.terms, self.as_term)
         self.by_term_squared = self.by_term.power(2)
@@ -106,7 +111,7 @@ class Sources:
 
         query = self._unit(terms)
         near = largest(query @ self.titles_by_term, NEIGHBOURS)
-        keyness = (self.as_both / (self.as_phrase + 1))[:-1]
+        keyness = self.keyness[:-1]
         votes = [
             shares(near.power(2), 0.2) @ index.keywords,
             shares(near.power(6), 1e-3) @ index.keywords,
@@ -116,6 +121,8 @@ class Sources:
             (present * keyness).tocsr() @ self.by_keyword,
         ]
         pooled = votes[0] + votes[1] / 4 + votes[3] / 3 + votes[5] / 3
+        everyone = np.arange(len(words)).repeat(len(self.commonest))
+        pooled += 1e-3 * ones(everyone, np.tile(self.commonest, len(words)), shape)
         suggested = largest(pooled - pooled * present, SUGGESTIONS).tocoo()
 
         order = np.argsort(np.concatenate([phrases.title, suggested.row]), kind="stable")
@@ -144,7 +151,7 @@ class Sources:
         evidence = [
             *(np.log1p(count) / 3 for count in counts),
             np.log((as_both + 0.1) / (as_phrase + 2)) / 3,
-            as_both / (as_phrase + 1),
+            self.keyness[columns],
             (as_keyword - as_both) / (as_keyword + 1),
             *np.sqrt(strengths),
             *(np.log(strength + 1e-3) / 4 + 1 for strength in strengths[:6]),

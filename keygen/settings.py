@@ -13,3 +13,6 @@ class KeywordSettings(TrainSettings):
     fit_titles: int = Field(500_000, ge=1)
     """Vocabularies, IDF and indexes come from a sample of at most about this many titles."""
     max_keywords: int = Field(10, ge=1, le=50)
+
+    def validation_share(self, titles: int) -> float:
+        return min(self.valid_share, self.valid_titles / max(titles, 1))

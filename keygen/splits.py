@@ -1,9 +1,10 @@
 """Cutting a corpus by the hash of each bare title, so that duplicates stay together."""
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
-PURPOSES = ("sample", "test", "valid", "fit", "fold", "shuffle")
+PURPOSES = ("sample", "test", "valid", "fit", "fold")
 
 
 def draw(rows: pa.Table, purpose: str) -> np.ndarray:
@@ -21,3 +22,9 @@ def inside(rows: pa.Table, purpose: str, share: float) -> pa.Table:
 
 def outside(rows: pa.Table, purpose: str, share: float) -> pa.Table:
     return rows.filter(draw(rows, purpose) >= share)
+
+
+def shuffle_keys(rows: pa.Table) -> pa.Table:
+    """Add the column `shuffle`: a hash by which to sort rows into a repeatable random order."""
+    hashes = pl.DataFrame(rows.select(["title", "keywords"])).hash_rows().to_numpy()
+    return rows.append_column("shuffle", pa.array(hashes >> 1))

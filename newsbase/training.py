@@ -66,6 +66,10 @@ class State:
         return sum(epoch["rows"] for epoch in self.epochs) / seconds if seconds else None
 
 
+def best_device() -> torch.device:
+    return torch.device("cuda") if torch.cuda.is_available() else CPU
+
+
 def uses_bf16(precision: str, device: torch.device) -> bool:
     if precision != "auto":
         return precision == "bf16"

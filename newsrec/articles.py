@@ -1,15 +1,17 @@
 """Articles and events as Python programs and the server hand them over."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from newsbase.errors import InputError
 from newsrec import schema
+from newsrec.live import Events
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -54,3 +56,15 @@ def to_milliseconds(moment: datetime | None) -> int:
 def articles_table(articles: Iterable[Article | Mapping[str, Any]]) -> pa.Table:
     rows = [article.model_dump() for article in parsed(Article, articles)]
     return pa.Table.from_pylist(rows, schema.ARTICLES)
+
+
+def events_of(impressions: Iterable[tuple[int, Sequence[str], Sequence[str]]]) -> Events:
+    """From each impression's time, shown ids and clicked ids. A click implies an exposure."""
+    ids, times, amounts = [], [], []
+    for moment, listed, clicked in impressions:
+        shown, clicks = dict.fromkeys([*listed, *clicked]), set(clicked)
+        ids += list(shown)
+        times += [moment] * len(shown)
+        amounts += [(article in clicks, 1, 1 / len(shown)) for article in shown]
+    numbers = np.array(amounts, float).reshape(-1, 3)
+    return Events.with_site(schema.text_keys(ids), np.array(times, np.int64), numbers)

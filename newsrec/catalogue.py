@@ -8,7 +8,7 @@ import torch
 
 from newsbase.tensors import tensor
 from newsrec.models.base import Encodings
-from newsrec.schema import MISSING, milliseconds, text_keys
+from newsrec.schema import MISSING, NEVER, milliseconds, text_keys
 
 COLUMNS = {"present": "?", "topic": "i4", "key": "i8", "published": "i8", "added": "i8"}
 
@@ -59,7 +59,10 @@ class Catalogue:
         columns["present"][rows] = True
         columns["topic"][rows] = [self.topics.setdefault(t, len(self.topics)) for t in topics]
         columns["key"][rows] = text_keys(ids)
-        columns["published"][rows] = milliseconds(articles["published"])
+        published = columns["published"][rows] = milliseconds(articles["published"])
+        columns["added"][rows[published != NEVER]] = published[published != NEVER]
+        if "added" in articles.column_names:
+            columns["added"][rows] = articles["added"].to_numpy()
         for name, values in encodings.items():
             stored = self._storage.get(name, values[:0])
             if len(stored) < size:
@@ -68,7 +71,8 @@ class Catalogue:
             stored[tensor(rows)] = values
             self.encodings[name] = stored[:size]
 
-    def remove(self, ids: Iterable[str]) -> None:
+    def remove(self, ids: Iterable[str]) -> int:
         rows = [self.row_of.pop(each) for each in set(ids) if each in self.row_of]
         self.columns["present"][rows] = False
         self._free += rows
+        return len(rows)

@@ -4,6 +4,7 @@ Training, evaluation and the server all get them from `signals`. It reads `Count
 the past, and optionally the `Events` since then. Times are milliseconds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,9 +67,13 @@ class Events:
         times = milliseconds(impressions["time"])[shown.owner]
         return Events.with_site(shown.values, times, amounts)
 
+    @staticmethod
+    def joined(parts: Sequence["Events"]) -> "Events":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return Events(*map(np.concatenate, columns))
+
     def __add__(self, other: "Events") -> "Events":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Events(*map(np.concatenate, pairs))
+        return Events.joined([self, other])
 
     def where(self, keep: np.ndarray) -> "Events":
         return Events(self.articles[keep], self.times[keep], self.amounts[keep])
@@ -146,6 +151,9 @@ class Counts:
         found = first_seen != NEVER
         articles = np.append(new, SITE)[found]
         return Counts.grouped(articles, sums[found], first_seen[found], self.time)
+
+    def where(self, keep: np.ndarray) -> "Counts":
+        return Counts(self.articles[keep], self.sums[keep], self.first_seen[keep], self.time)
 
     @cached_property
     def _with_blank(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

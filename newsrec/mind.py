@@ -1,7 +1,8 @@
 """MIND's files: tab-separated, with no header and no quoting."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from newsbase.ragged import Ragged, flat, offsets_of
 from newsrec import schema
 from newsrec.schema import MISSING
 from newsrec.times import EXPECTED, parse_times
+
+BREAKS = str.maketrans("\t\r\n", "   ")
 
 
 def find(logs: Place, name: str) -> TextFile:
@@ -154,6 +157,26 @@ def read_impressions(chunk: Chunk, article_ids: pa.Array, timezone: str = "UTC")
     return pa.table(
         [ids, users, times, lines.positions, history, candidates, clicked], schema.IMPRESSIONS
     )
+
+
+def article_line(article: Mapping[str, Any]) -> str:
+    """The publication time is a ninth column, which MIND itself lacks."""
+    published = article["published"] and article["published"].isoformat(timespec="milliseconds")
+    fields = [article["id"], article["topic"], None, article["title"], article["abstract"], None]
+    fields += [article["entities"], None, published]
+    return "\t".join((field or "").translate(BREAKS) for field in fields) + "\n"
+
+
+def impression_line(
+    name: str,
+    user: str,
+    time: int,
+    history: Sequence[str],
+    shown: Sequence[str],
+    clicked: Sequence[str],
+) -> str:
+    candidates = " ".join(f"{article}-{int(article in clicked)}" for article in shown)
+    return f"{name}\t{user}\t{np.datetime64(time, 'ms')}Z\t{' '.join(history)}\t{candidates}\n"
 
 
 def prediction_lines(ids: pa.Array, ranks: Ragged) -> pa.Array:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from newsrec.live import Counts, Events, signals
+from newsrec.live import EXPOSURES, SITE, Counts, Events, signals
 from newsrec.schema import NEVER
 
+MAX_WAITING = 200_000
 NO_EVENTS = Events(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)))
 
 
@@ -21,10 +22,7 @@ class Popularity:
     def inherit(self, article_keys: np.ndarray, id_keys: np.ndarray) -> None:
         """Let these articles start from their counts at the end of training."""
         more = self._trained.renumbered(article_keys, id_keys)
-        new = ~np.isin(more.articles, self._inherited.articles)
-        self._inherited += Counts(
-            more.articles[new], more.sums[new], more.first_seen[new], more.time
-        )
+        self._inherited += more.where(~np.isin(more.articles, self._inherited.articles))
         self._counts = None
 
     def observe(self, events: Events) -> None:
@@ -32,6 +30,17 @@ class Popularity:
         # counts, which would otherwise hold its events a second time.
         self._overlaps |= bool((events.times < self._trained.time).any())
         self._waiting += events
+        self._counts = None
+        if len(self._waiting.times) > MAX_WAITING:  # a long log, with nobody asking meanwhile
+            self.counts(int(self._waiting.times.max()))
+
+    def keep(self, keys: np.ndarray) -> None:
+        """Forget the articles that are not among these and whose counts have faded."""
+        wanted = np.append(keys, SITE)
+        self._observed, self._inherited = (
+            part.where(np.isin(part.articles, wanted) | (part.sums[:, -1, EXPOSURES] > 0.01))
+            for part in (self._observed, self._inherited)
+        )
         self._counts = None
 
     def counts(self, now: int) -> Counts:

@@ -130,6 +130,12 @@ class Ranker:
             return Counts.empty(start - self.settings.delay)
         return self.counts.renumbered(article_keys(articles), np.arange(len(articles)))
 
+    def with_counts(self, counts: Counts, articles: pa.Table) -> "Ranker":
+        """Keep the training logs' counts, which are by row of `articles`."""
+        return replace(
+            self, counts=counts.renumbered(np.arange(len(articles)), article_keys(articles))
+        )
+
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
         counts = self.counts
         past = {"articles": counts.articles, "sums": counts.sums, "first_seen": counts.first_seen}

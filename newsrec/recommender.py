@@ -1,5 +1,6 @@
 """A trained model over a changing catalogue, in terms of article ids."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,10 +17,10 @@ from newsbase.ragged import Ragged, flat
 from newsbase.tensors import Packed, tensor
 from newsbase.text import Runner, in_process
 from newsrec import mind, scoring
-from newsrec.articles import Article, Impression, articles_table, parsed, to_milliseconds
+from newsrec.articles import Article, Impression, articles_table, events_of, parsed, to_milliseconds
 from newsrec.batches import recent_history
 from newsrec.catalogue import Catalogue
-from newsrec.live import Events
+from newsrec.live import HOUR, Events
 from newsrec.models.base import Encodings
 from newsrec.popularity import Popularity
 from newsrec.ranker import Ranker
@@ -43,7 +44,7 @@ class _Moment(NamedTuple):
     time: int
     signals: np.ndarray | None
     prior: torch.Tensor
-    """The signals' part of a score; -inf for an empty row."""
+    """The signals' part of a score; -inf for a row that is not to be recommended."""
     age: np.ndarray
 
 
@@ -53,6 +54,8 @@ class Recommender:
     def __init__(self, ranker: Ranker) -> None:
         self.ranker, self.catalogue = ranker, Catalogue()
         self.popularity = Popularity(ranker.counts, ranker.settings.delay)
+        self.window_hours = math.inf
+        """Older articles can be scored and be in histories, but are not recommended."""
         self._story = ranker.model.story_encoding or "story"
         self._moment: _Moment | None = None
 
@@ -90,22 +93,16 @@ class Recommender:
         self._moment = None
 
     def remove(self, ids: Iterable[str]) -> None:
-        self.catalogue.remove([ids] if isinstance(ids, str) else ids)
-        self._moment = None
-
-    def observe(self, impressions: Iterable[Impression | Mapping[str, Any]]) -> None:
-        """Feed the live signals. Each impression counts once the feedback delay has passed."""
-        ids, times, amounts = [], [], []
-        for each in parsed(Impression, impressions):
-            shown, time = dict.fromkeys(each.shown + each.clicked), to_milliseconds(each.time)
-            ids += shown
-            times += [time] * len(shown)
-            amounts += [(article in each.clicked, 1, 1 / len(shown)) for article in shown]
-        if ids and self.ranker.settings.live:
-            self.popularity.observe(
-                Events.with_site(text_keys(ids), np.array(times), np.array(amounts))
-            )
+        if self.catalogue.remove([ids] if isinstance(ids, str) else ids):
             self._moment = None
+
+    def observe(self, impressions: Iterable[Impression | Mapping[str, Any]] | Events) -> None:
+        """Feed the live signals. Each impression counts once the feedback delay has passed."""
+        if not isinstance(impressions, Events):
+            given = parsed(Impression, impressions)
+            impressions = events_of((to_milliseconds(i.time), i.shown, i.clicked) for i in given)
+        if self.ranker.settings.live:
+            self.popularity.observe(impressions)
 
     def topics(self, titles: Sequence[str]) -> list[str]:
         """The predicted topic of each headline."""
@@ -165,10 +162,11 @@ class Recommender:
     def _at(self, at: datetime | None) -> _Moment:
         """Signals change slowly, so "now" is worked out again only once a second."""
         now = to_milliseconds(at)
-        if self._moment is None or not 0 <= now - self._moment.time <= (0 if at else 1000):
+        if at or self._moment is None or not 0 <= now - self._moment.time <= 1000:
             columns, signals = self.catalogue.columns, None
             keys, published = columns["key"], columns["published"]
-            prior = tensor(np.where(columns["present"], 0, -np.inf).astype(np.float32))
+            listed = columns["present"] & (now - columns["added"] <= self.window_hours * HOUR)
+            prior = tensor(np.where(listed, 0, -np.inf).astype(np.float32))
             if self.ranker.model.uses_signals:
                 signals = self.popularity.signals(keys, published, now)
                 prior = prior + self.ranker.model.signal_scores(tensor(signals)).detach()
@@ -192,8 +190,8 @@ class Recommender:
         )
         if queries is not None:
             return torch.addmm(moment.prior, queries, encodings["vector"].T).numpy()
-        present = self.catalogue.columns["present"]
-        rows = Ragged.from_arrays([np.where(present, np.arange(len(present)), -1)] * len(history))
+        listed = moment.prior.isfinite().numpy()
+        rows = Ragged.from_arrays([np.where(listed, np.arange(len(listed)), -1)] * len(history))
         return self._score(history, rows, moment).values.reshape(len(history), -1)
 
     def _described(self, selection: Selection, moment: _Moment) -> list[Recommendation]:

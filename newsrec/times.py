@@ -42,3 +42,10 @@ def parse_times(texts: pa.Array, timezone: str = "UTC") -> pa.Array:
         parsed = parsed.dt.convert_time_zone("UTC").set(parsed.dt.year() < 1000, None)
         times = times.fill_null(parsed)
     return times.to_arrow().cast(TIME)
+
+
+def parse_time(text: str, timezone: str = "UTC") -> int:
+    """In milliseconds."""
+    if (time := parse_times(pa.array([text]), timezone)[0].value) is None:
+        raise InputError(f"'{text}' is not {EXPECTED}.")
+    return time

@@ -32,6 +32,12 @@ IN_WORKERS = {
     # Each task has one core. These libraries would take them all.
     "POLARS_MAX_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
+    # Batches differ in shape, and the matrix library would keep a kernel and buffers for 1,024.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
+    "LRU_CACHE_CAPACITY": "128",
+    # Otherwise glibc hands each step's tensors back to the kernel, and faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(256 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 

@@ -27,7 +27,7 @@ PAD = -1
 
 class Seq2SeqSettings(KeywordSettings):
     epochs: int = Field(30, ge=1)
-    patience: int = Field(3, ge=1)
+    patience: int = Field(2, ge=1)
     learning_rate: float = Field(6e-3, gt=0)
     learning_rate_decay: float = Field(0.9, gt=0, le=1)
     embedding_size: int = Field(64, ge=1, le=4096)

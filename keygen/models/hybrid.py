@@ -6,7 +6,7 @@ B titles have up to S characters, and C candidates in all.
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -24,33 +24,44 @@ from keygen.models.base import KeywordModel, Proposal
 from keygen.settings import KeywordSettings
 from keygen.spelling import keyword_frame
 from keygen.splits import draw
-from newsbase.ragged import Ragged, offsets_of
+from newsbase.ragged import Ragged, flat, offsets_of
 from newsbase.tensors import tensor, to_device
-from newsbase.text import fold, spans
+from newsbase.text import fold, load_jieba, spans
 from newsbase.vocabulary import Vocabulary, by_frequency
 
 PROPOSALS = 60
+TAGS = ("n", "nr", "nrt", "nrfg", "ns", "nt", "nz", "v", "vn", "a", "d", "m", "r", "i", "l", "j", "t")
 
 
 class HybridSettings(KeywordSettings):
-    epochs: int = Field(8, ge=1)
+    epochs: int = Field(4, ge=1)
     learning_rate: float = Field(3e-3, gt=0)
-    learning_rate_decay: float = Field(0.7, gt=0, le=1)
+    learning_rate_decay: float = Field(0.5, gt=0, le=1)
     fit_titles: int = Field(200_000, ge=1)
     """The index holds a sample of at most about this many titles."""
     folds: int = Field(8, ge=2, le=50)
     """A training title gets its candidates from an index without its own fold."""
     hidden_size: int = Field(96, ge=1, le=4096)
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
 
 
 class Batch(NamedTuple):
     characters: Tensor  # [B, S], padded with -1
     shapes: Tensor  # [B, S]: case, and place in the word
+    tags: Tensor  # [B, S]: the word's part of speech
     owner: Tensor  # [C]
     span: Tensor  # [C, 2]: first and last character, or -1
     evidence: Tensor  # [C, EVIDENCE]
     labels: Tensor | None
+
+
+@cache
+def word_tags() -> dict[str, int]:
+    """The parts of speech in jieba's dictionary, as numbers. A word that it lacks is 0."""
+    numbers = {tag: number for number, tag in enumerate(TAGS, 2)}
+    with load_jieba().get_dict_file() as file:
+        entries = map(str.split, file.read().decode().splitlines())
+        return {word: numbers.get(tag, 1) for word, _, tag in entries}
 
 
 def _characters(titles: list[str]) -> pa.Array:
@@ -69,7 +80,8 @@ class Hybrid(KeywordModel):
         hidden = settings.hidden_size
         self.characters = nn.Embedding(len(self.alphabet), hidden)
         self.shapes = nn.Embedding(8, hidden)
-        for table in (self.characters, self.shapes):
+        self.tags = nn.Embedding(len(TAGS) + 2, hidden)
+        for table in (self.characters, self.shapes, self.tags):
             nn.init.normal_(table.weight, std=0.3)
         self.context = nn.ModuleList(nn.Linear(3 * hidden, hidden) for _ in range(3))
         self.edges = nn.Linear(hidden, 3 * hidden)  # a phrase's first, last and mean character
@@ -99,12 +111,16 @@ class Hybrid(KeywordModel):
         shapes = 4 * pl.Series(list("".join(texts))).str.contains(r"\p{Lu}").to_numpy().astype("i1")
         shapes[characters.offsets[starts.owner] + starts.values] += 1
         shapes[characters.offsets[lasts.owner] + lasts.values] += 2
+        known = word_tags()
+        per_word = np.array([known.get(w, 0) for w in flat(titles["words"]).flatten().to_pylist()])
+        tags = per_word.astype(np.int8)[((shapes & 1).cumsum() - 1).clip(0)]
         first, last = (starts.offsets[found.title, None] + found.span.clip(0)).T
         span = np.stack([starts.values[first], lasts.values[last]], 1)
         offsets = offsets_of(np.bincount(found.title, minlength=len(titles)))
         return {
             "characters": characters.to_arrow(),
             "shapes": characters.like(shapes).to_arrow(),
+            "tags": characters.like(tags).to_arrow(),
             "span": Ragged(np.where(found.span < 0, -1, span).astype("i2"), offsets).to_arrow(),
             "evidence": Ragged(found.evidence.astype(np.float16), offsets).to_arrow(),
         }
@@ -130,6 +146,7 @@ class Hybrid(KeywordModel):
         return Batch(
             tensor(rows["characters"].padded(-1)),
             tensor(rows["shapes"].padded()),
+            tensor(rows["tags"].padded()),
             tensor(rows["span"].owner[::2]),
             tensor(rows["span"].values).view(-1, 2),
             tensor(rows["evidence"].values).view(-1, EVIDENCE).float(),
@@ -139,6 +156,7 @@ class Hybrid(KeywordModel):
     def logits(self, batch: Batch) -> Tensor:
         mask = (batch.characters >= 0)[..., None]
         x = self.characters(batch.characters.clamp(min=0)) + self.shapes(batch.shapes)
+        x = x + self.tags(batch.tags)
         x = self.dropout(x) * mask  # [B, S, H]
         for depth, layer in enumerate(self.context):  # convolutions that reach 1, 2, 4 aside
             gap, padded = 2**depth, F.pad(x, (0, 0, 2**depth, 2**depth))

@@ -26,7 +26,8 @@ from newsrec.models.layers import (
 
 
 class TanrSettings(TokenSettings):
-    epochs: int = Field(6, ge=1)
+    epochs: int = Field(5, ge=1)
+    patience: int = Field(3, ge=1)
     filters: int = Field(400, ge=1, le=4096)
     """The size of news and user vectors."""
     window: int = Field(3, ge=1, le=9)

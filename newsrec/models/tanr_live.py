@@ -26,7 +26,6 @@ from newsrec.models.base import (
     TrainingArticles,
     topic_loss,
 )
-from newsrec.models.layers import Attention
 
 PACE = 20.0
 """The few scalar weights have ample data, so they learn this much faster than the matrices."""
@@ -93,10 +92,7 @@ class TanrLive(RecModel):
         if topics:
             self.topic_predictor = nn.Linear(width, topics)
             nn.init.zeros_(self.topic_predictor.weight)
-        self.news_attention = Attention(width, 64, settings.news_attention)
-        if settings.news_attention:
-            nn.init.zeros_(self.news_attention.query)
-        self.scalars = Scalars(3.0, 2.0 * settings.news_attention, 0.45)  # scale, focus, topic
+        self.scalars = Scalars(3.0, 2.0, 0.45)  # scale, focus, topic
         self.signal_weights = Scalars(*(SIGNAL_START.get(name, 0.0) for name in SIGNALS))
 
     def fit(self, articles: TrainingArticles) -> None:
@@ -141,12 +137,11 @@ class TanrLive(RecModel):
             text = text + self.adapter(text)
         topic = self.scalars()[2] * (topic - self.centre[s.shape[1] :])
         r = F.normalize(torch.cat([text, topic], 1))  # [N, E + topics]
-        return {"vector": r, "attention": self.news_attention(text).float(), "topics": logits}
+        return {"vector": r, "topics": logits}
 
     def _mean_click(self, articles: Encodings, history: Packed) -> tuple[Tensor, Tensor]:
         """[B, D], and each reader's scale: varied interests must not weaken the match."""
-        alpha = history.softmax(articles["attention"].index_select(0, history.values))
-        mean = history.pool(articles["vector"], alpha)
+        mean = history.pool(articles["vector"], 1 / history.lengths[history.owner])
         return mean, self.scalars()[0] / (mean.square().sum(1) + 0.01).sqrt()
 
     def queries(self, articles: Encodings, history: Packed) -> Tensor:
@@ -158,8 +153,8 @@ class TanrLive(RecModel):
         (read, clicked), (shown, real) = batch.history.padded(), batch.candidates.padded()
         vectors = articles["vector"]
         cosines = (F.embedding(shown, vectors) @ F.embedding(read, vectors).mT).float()  # [B, C, H]
-        logits = articles["attention"].index_select(0, read.flatten()).view_as(read)
-        logits = logits.masked_fill(~clicked, -1e30)[:, None] + self.scalars()[1] * cosines
+        focus = self.scalars()[1] * self.settings.news_attention
+        logits = (focus * cosines).masked_fill(~clicked[:, None], -1e30)
         scale = self._mean_click(articles, batch.history)[1] * clicked[:, 0]
         return (logits.softmax(2) * cosines * scale[:, None, None])[real]
 

@@ -44,5 +44,6 @@ def demo(out: o.Out = "demo") -> None:
         ["rec", "predict", model, f"{logs}/test", "--out", f"{out}/prediction.txt"],
         ["rec", "recommend", model, f"{logs}/test", *ids],
         ["keywords", "generate", keyword_model, "--title", title],
+        ["serve", "--rec", model, "--keywords", keyword_model, "--articles", f"{logs}/test"],
     ):
         show.say(f"  {shlex.join([program, *command])}")

@@ -20,7 +20,7 @@ LEFT_OUT = {
     "unlabelled": "impressions without labels",
     "no_click": "impressions without a click",
     "only_clicks": "impressions with only clicks",
-    "missing_candidates": "candidates not among the articles (evaluation ranks them last)",
+    "missing_candidates": "candidates not among the articles (any scoring ranks them last)",
     "missing_history_items": "history ids not among the articles",
     "repeated_articles": "repeated article rows",
     "no_keywords_field": "rows without a keywords field",
@@ -56,9 +56,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers_from
 def notes(report: Mapping[str, Any]) -> None:
     """What a reader must know beside any figure."""
     if report.get("protocol") == "replay":
-        say(
-            "Protocol: replay. The log runs in time order; earlier events feed the live signals."
-        )
+        say("Protocol: replay. The log runs in time order; earlier events feed the live signals.")
     elif report.get("protocol") == "static":
         say("Protocol: static. No events of the evaluated period are used.")
     for reason, count in report.get("skipped", report.get("dropped", {})).items():
@@ -138,10 +136,13 @@ def evaluation(report: Report) -> None:
 def written(report: Report) -> None:
     say(f"Wrote {report.get('impressions', report.get('titles')):,} lines to {report['out']}.")
     if report.get("missing_candidates"):
-        say(
-            f"{report['missing_candidates']:,} candidates are not among the articles: ranked last."
-        )
+        say(f"{report['missing_candidates']:,} candidates are not among the articles: ranked last.")
     notes({"protocol": report.get("protocol")})
+
+
+def transferred(verb: str, report: Report) -> None:
+    say(f"{verb} {report['articles']:,} articles and {report['impressions']:,} impressions.")
+    notes(report)
 
 
 def recommendations(report: Report) -> None:

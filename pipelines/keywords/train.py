@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 from ray.data import Dataset
@@ -26,7 +25,7 @@ def _split(
 ) -> tuple[Dataset, Dataset]:
     """Training and validation rows, with no title in both."""
     if valid is None:
-        share = min(settings.valid_share, settings.valid_titles / len(corpus))
+        share = settings.validation_share(len(corpus))
         valid, rest = cut(corpus, "valid", share)
         if not (len(valid) and len(rest)):
             raise InputError(
@@ -42,12 +41,7 @@ def _split(
 def _examples(generator: KeywordGenerator, rows: Dataset) -> Dataset:
     """The model's training rows, in a repeatable random order."""
     model = blocks.Shared(generator.model)
-
-    def keyed(block: pa.Table) -> pa.Table:
-        shuffle = pl.DataFrame(block.select(["title", "keywords"])).hash_rows().to_numpy() >> 1
-        return block.append_column("shuffle", pa.array(shuffle))
-
-    shuffled = blocks.each(rows, keyed).sort("shuffle")
+    shuffled = blocks.each(rows, splits.shuffle_keys).sort("shuffle")
     return blocks.each(shuffled, lambda block: model.get().examples(block))
 
 

@@ -1,11 +1,10 @@
 """From logs to a model folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from ray.data import Dataset
 
@@ -16,7 +15,7 @@ from newsrec.batches import click_rows
 from newsrec.live import Counts
 from newsrec.ranker import FORMAT, Ranker
 from newsrec.recipe import Recipe
-from newsrec.schema import Outcomes, article_keys, milliseconds
+from newsrec.schema import Outcomes, milliseconds
 from pipelines import blocks, training
 from pipelines.rec import signals
 from pipelines.rec.prepare import Logs, combine, open_logs, share_articles
@@ -111,6 +110,5 @@ def train(
         report |= training.train(task, clicks(valid=False), valid, scale, folder, extra)
         # The counts close a delay early, so that a log which follows at once may use them.
         counts = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
-        counts = counts.renumbered(np.arange(len(logs.articles)), article_keys(logs.articles))
-        version = replace(ranker, counts=counts).save(out, report)
+        version = ranker.with_counts(counts, logs.articles).save(out, report)
     return {"model": recipe.name, "version": version, **report}

@@ -1,0 +1,55 @@
+"""Test metrics of the recommenders, as means of three seeds.
+
+python -m benchmarks.rec_accuracy TRAIN TEST [VARIANT...]
+"""
+
+import sys
+import tempfile
+
+import numpy as np
+
+from newsrec.metrics import METRICS
+from newsrec.ranker import Ranker
+from newsrec.recipe import Recipe
+from pipelines.cluster import session
+
+SEEDS = (0, 1, 2)
+# Name: model, settings, workers.
+VARIANTS = {
+    "tanr": ("tanr", {}, 1),
+    "tanr-two-workers": ("tanr", {}, 2),
+    "tanr-basic": ("tanr-basic", {}, 1),
+    "tanr-live": ("tanr-live", {}, 1),
+    "live-no-topics": ("tanr-live", {"topic_weight": 0}, 1),
+    "live-no-attention": ("tanr-live", {"news_attention": False}, 1),
+    "live-no-encoder": ("tanr-live", {"encoder": "words"}, 1),
+}
+PROTOCOLS = {"static": {"live": False}, "replay": {}, "replay, a fifth": {"feedback_share": 0.2}}
+
+
+def main(train_logs: str, test_logs: str, *names: str) -> None:
+    with session(), tempfile.TemporaryDirectory() as folder:
+        from pipelines.rec.evaluate import evaluate
+        from pipelines.rec.prepare import open_logs
+        from pipelines.rec.train import open_split, train
+
+        split, test = open_split([train_logs], None, 0.1), open_logs(test_logs)
+        for name in names or VARIANTS:
+            model, settings, workers = VARIANTS[name]
+            runs: dict[str, list[list[float]]] = {}
+            for seed in SEEDS:
+                train(split, Recipe.of(model, settings | {"seed": seed}), f"{folder}/m", workers)
+                for protocol, values in PROTOCOLS.items():
+                    ranker = Ranker.load(f"{folder}/m", values)
+                    if protocol == "static" or ranker.model.uses_signals:
+                        report = evaluate(ranker, test)
+                        runs.setdefault(protocol, []).append([report[m] for m in METRICS])
+            for protocol, figures in runs.items():
+                means = zip(METRICS, np.mean(figures, 0), strict=True)
+                each = ", ".join(f"{run[0]:.4f}" for run in figures)
+                text = ", ".join(f"{metric} {mean:.4f}" for metric, mean in means)
+                print(f"{name}, {protocol}: {text} (AUC by seed: {each})", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

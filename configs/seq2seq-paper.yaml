@@ -1,0 +1,12 @@
+# Seq2Seq without attention, as in section 4 of its paper. At this learning rate it needs hours.
+model: seq2seq
+embedding_size: 64
+hidden_size: 128
+batch_size: 64
+learning_rate: 8.0e-5
+learning_rate_decay: 1.0
+dropout: 0.0
+min_count: 1
+sampled_words: 0
+epochs: 2000
+patience: 100

@@ -1,0 +1,155 @@
+"""`newsdesk serve` and `deploy`, and `rec import` and `export`."""
+
+import os
+import socket
+import threading
+from contextlib import suppress
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from newsbase.errors import InputError
+from pipelines import cluster, progress
+from pipelines.cli import options as o
+from pipelines.cli import show
+from pipelines.cli.rec import Logs
+
+Store = Annotated[
+    str,
+    Option(envvar="NEWSDESK_STORE", metavar="URL", help="sqlite:///FILE or postgresql://..."),
+]
+Time = Annotated[str | None, Option(metavar="TIME", help="Such as 2026-01-05T06:00:00Z.")]
+DEFAULT_STORE = "sqlite:///newsdesk.db"
+
+
+class Kind(StrEnum):
+    rec = "rec"
+    keywords = "keywords"
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+
+
+def serve(
+    rec: Annotated[str | None, Option(metavar="MODEL", help="A recommender.")] = None,
+    keywords: Annotated[str | None, Option(metavar="MODEL", help="A keyword model.")] = None,
+    articles: Annotated[
+        str | None, Option(metavar="FILE", help="A news.tsv to add to the store.")
+    ] = None,
+    store: Store = DEFAULT_STORE,
+    host: Annotated[str, Option(help="Any but loopback needs NEWSDESK_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65535)] = 8000,
+    metrics_port: Annotated[int | None, Option(min=1, max=65535, help="For Prometheus.")] = None,
+    timezone: o.Timezone = "UTC",
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Serve either model or both, with a console at /, until Ctrl-C."""
+    from newsbase.folder import Folder
+    from newsrec.times import zone
+    from serve.engines import ENGINES
+    from serve.guard import is_loopback
+    from serve.settings import API_KEY, by_kind
+    from serve.store.database import Database
+
+    models = {kind: model for kind, model in (("rec", rec), ("keywords", keywords)) if model}
+    if not models or (articles and not rec):
+        raise InputError("Give --rec MODEL, --keywords MODEL or both. --articles needs --rec.")
+    api_key = os.environ.get(API_KEY) or None
+    if not (api_key or is_loopback(host)):
+        raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
+    settings = by_kind({"timezone": timezone} | o.settings(config, assignments), list(models))
+    for kind, model in models.items():
+        zone(settings[kind].timezone)
+        Folder(model, ENGINES[kind].form)
+    _check_port(host, port)
+    database = Database(store)
+    with suppress(KeyboardInterrupt), cluster.session("local", _metrics_export_port=metrics_port):
+        from pipelines.serving import Server
+
+        Server(models, settings, database, articles, api_key).start(host, port)
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        docs = " and ".join(f"{url}/{kind}/docs" for kind in models)
+        progress.say(f"Ready. The console is at {url}/, and the API's docs at {docs}.")
+        threading.Event().wait()
+
+
+def deploy(
+    model: Annotated[
+        str | None, Argument(metavar="[MODEL]", help="A folder that the server can read.")
+    ] = None,
+    rollback: Annotated[bool, Option("--rollback", help="Go back to the model before.")] = False,
+    kind: Annotated[
+        Kind | None, Option(help="Which to roll back. By default, the last deployed.")
+    ] = None,
+    url: Annotated[
+        str, Option(envvar="NEWSDESK_URL", help="The server.")
+    ] = "http://127.0.0.1:8000",
+    as_json: o.Json = False,
+) -> None:
+    """Replace a running server's model, or roll it back, without failing a request."""
+    from newsbase.folder import read_manifest
+    from serve.client import Client
+
+    if (model is None) != rollback:
+        raise InputError("Give either MODEL or --rollback.")
+    client = Client(url)
+    if model is None:
+        report = client.change(kind or client.last_deployed(), None)
+    else:
+        kinds = {"recommender model": "rec", "keyword model": "keywords"}
+        found = kind or kinds.get((read_manifest(model) or {}).get("kind", ""))
+        if found is None:
+            raise InputError(f"{model} is not a model folder. The running model still serves.")
+        report = client.change(found, model if "://" in model else os.path.abspath(model))
+    o.emit(report, as_json, lambda r: show.say(f"Now serving {r['kind']} model {r['version']}."))
+
+
+def import_logs(
+    logs: Logs,
+    store: Store = DEFAULT_STORE,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Add existing logs to the serving store. Doing it twice changes nothing."""
+    from serve import transfer
+    from serve.store.database import Database
+
+    with o.on_ray(address, logs):
+        from pipelines import blocks
+        from pipelines.rec.prepare import open_logs
+
+        found = open_logs(logs, timezone)
+        report: dict[str, Any] = transfer.import_logs(
+            Database(store), found.articles, lambda: blocks.tables(found.impressions, 10_000), logs
+        )
+    kept = ("no_click", "only_clicks")
+    report["skipped"] = {name: n for name, n in found.skipped().items() if name not in kept}
+    o.emit(report, as_json, partial(show.transferred, "Added or changed"))
+
+
+def export_logs(
+    out: o.Out,
+    store: Store = DEFAULT_STORE,
+    since: Time = None,
+    until: Time = None,
+    timezone: o.Timezone = "UTC",
+    as_json: o.Json = False,
+) -> None:
+    """Write the serving store as logs that `rec train` reads."""
+    from newsrec.times import parse_time
+    from serve import transfer
+    from serve.store.database import Database
+
+    given = {"since": since, "until": until}
+    period = {name: parse_time(text, timezone) for name, text in given.items() if text}
+    report = transfer.export_logs(Database(store, create=False), out, **period)
+    o.emit(report, as_json, partial(show.transferred, "Wrote"))

@@ -1,0 +1,44 @@
+"""Starting the applications from the command line."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ray import serve
+
+from pipelines import progress
+from pipelines.transforms import on_ray
+from serve import apps, bootstrap
+from serve.settings import ServeSettings
+from serve.store.database import Database
+
+
+@dataclass(frozen=True)
+class Server:
+    models: Mapping[str, str]
+    """By kind, as are the settings."""
+    settings: Mapping[str, ServeSettings]
+    database: Database
+    articles: str | None
+    api_key: str | None
+
+    def fill_store(self) -> None:
+        for kind, model in self.models.items():
+            bootstrap.add_model(self.database, kind, model, progress.say)
+        if settings := self.settings.get("rec"):
+            if self.articles:
+                bootstrap.add_articles(self.database, self.articles, settings.timezone)
+            count = bootstrap.encode_window(self.database, settings, on_ray)
+            progress.say(f"{count:,} articles are from the last {settings.window_hours:g} hours.")
+            if not count:
+                progress.say("Only those are recommended: post some, or --set window_hours=N.")
+
+    def start(self, host: str, port: int) -> None:
+        """Returns when every application is ready."""
+        self.fill_store()
+        store = self.database.url.render_as_string(hide_password=False)
+        targets = [serve.RunTarget(apps.console_application(self.api_key), "console", "/")]
+        for kind, settings in self.settings.items():
+            application = apps.application(kind, store, self.api_key, settings)
+            targets.append(serve.RunTarget(application, kind, f"/{kind}"))
+        serve.start(http_options={"host": host, "port": port}, logging_config=apps.QUIET)
+        serve.run_many(targets)

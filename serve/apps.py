@@ -1,0 +1,113 @@
+"""The three Serve applications. `rec`, `keywords` and `console` are what a config file names."""
+
+import os
+from typing import Any
+
+import torch
+from fastapi import FastAPI
+from ray import serve
+from ray.serve import Application, metrics
+from ray.serve.config import AutoscalingConfig, BackpressureConfig
+
+from newsbase.errors import InputError
+from serve import bootstrap
+from serve.console import console_api
+from serve.engines import ENGINES
+from serve.keyword_api import keyword_api
+from serve.rec_api import rec_api
+from serve.settings import API_KEY, STORE, ServeSettings
+from serve.slot import Slot
+from serve.store.database import Database
+
+APIS: dict[str, Any] = {"rec": rec_api, "keywords": keyword_api}
+QUIET = {"enable_access_log": False}  # a path can hold a reader's id
+
+
+class Replica:
+    """The model lives in the ingress deployment: a hop to another would halve the throughput."""
+
+    def __init__(self, kind: str, store: str, api_key: str | None, settings: ServeSettings) -> None:
+        torch.set_num_threads(max(int(settings.replica_cpus), 1))
+        self._serving = metrics.Gauge(
+            "newsdesk_model", "1 for the version being served", ("version",)
+        )
+        self._version = ""
+        self._slot = Slot(ENGINES[kind], Database(store), settings, self._announce)
+        self._api: FastAPI = APIS[kind](self._slot, api_key)
+
+    def _announce(self, version: str) -> None:
+        if self._version:
+            self._serving.set(0, {"version": self._version})
+        self._version = version
+        self._serving.set(1, {"version": version})
+
+    def check_health(self) -> None:
+        self._announce(self._version)  # Ray stops exporting a gauge that is not set again
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return self._api
+
+
+def application(kind: str, store: str, api_key: str | None, settings: ServeSettings) -> Application:
+    """It serves the model that the store names."""
+    deployment = serve.deployment(
+        serve.ingress()(Replica),
+        name=kind,
+        ray_actor_options={"num_cpus": settings.replica_cpus},
+        max_ongoing_requests=settings.max_requests,
+        max_queued_requests=settings.max_queued,
+        backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
+        autoscaling_config=AutoscalingConfig(
+            min_replicas=settings.min_replicas,
+            max_replicas=settings.max_replicas,
+            target_ongoing_requests=settings.target_requests,
+            upscale_delay_s=settings.upscale_delay,
+            downscale_delay_s=settings.downscale_delay,
+            metrics_interval_s=1,
+            look_back_period_s=4,
+        ),
+        logging_config=QUIET,
+    )
+    return deployment.bind(kind, store, api_key, settings)
+
+
+def console_application(api_key: str | None) -> Application:
+    def build() -> FastAPI:
+        return console_api(api_key)
+
+    options: dict[str, Any] = {"ray_actor_options": {"num_cpus": 0}, "logging_config": QUIET}
+    return serve.deployment(serve.ingress(build)(), name="console", **options).bind()
+
+
+def _api_key() -> str:
+    if not (key := os.environ.get(API_KEY)):
+        raise InputError(f"On a cluster the API needs a key. Set {API_KEY} on its machines.")
+    return key
+
+
+def _from_config(kind: str, arguments: dict[str, Any]) -> Application:
+    values, api_key, store = dict(arguments), _api_key(), os.environ.get(STORE, "")
+    if not store.startswith("postgres"):
+        raise InputError(f"Machines cannot share SQLite. Set {STORE} to a postgresql:// URL.")
+    if not (model := values.pop("model", None)):
+        raise InputError(f"The {kind} application needs the argument 'model'.")
+    file = values.pop("articles", None) if kind == "rec" else None
+    settings, database = ServeSettings.parse(values), Database(store)
+    bootstrap.add_model(database, kind, model, print)
+    if file:
+        bootstrap.add_articles(database, file, settings.timezone)
+    if kind == "rec":
+        bootstrap.encode_window(database, settings)
+    return application(kind, store, api_key, settings)
+
+
+def rec(arguments: dict[str, Any]) -> Application:
+    return _from_config("rec", arguments)
+
+
+def keywords(arguments: dict[str, Any]) -> Application:
+    return _from_config("keywords", arguments)
+
+
+def console(arguments: dict[str, Any]) -> Application:
+    return console_application(_api_key())

@@ -1,0 +1,195 @@
+"""One model version, ready to answer. A deployment builds a new engine and swaps it in."""
+
+import math
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from keygen import generator
+from newsbase.errors import InputError
+from newsbase.folder import Format
+from newsbase.location import Place
+from newsrec import Recommender, ranker
+from newsrec.articles import to_milliseconds
+from newsrec.live import HOUR, Events
+from newsrec.recommender import Recommendation
+from newsrec.selection import Query
+from serve.settings import ServeSettings
+from serve.store import articles, events
+from serve.store.database import Database
+from serve.store.vectors import VectorCache
+
+OLD_ARTICLES = 20_000
+"""How many articles from before the window, and ids of no article, are remembered."""
+SWEEP_EVERY = 60_000
+
+
+class Engine(Protocol):
+    kind: ClassVar[str]
+    form: ClassVar[Format]
+    name: str
+    version: str
+
+    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
+        """Raises if the model cannot serve."""
+
+    def follow(self) -> None:
+        """Catch up with the store."""
+
+    def health(self) -> dict[str, Any]: ...
+
+
+def _refuse_nan(model: Any, place: Place) -> None:
+    if not all(bool(weights.isfinite().all()) for weights in model.state_dict().values()):
+        raise InputError(f"{place} has weights that are not finite.")
+
+
+class KeywordEngine:
+    kind: ClassVar[str] = "keywords"
+    form: ClassVar[Format] = generator.FORMAT
+
+    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
+        self.generator = generator.KeywordGenerator.load(model)
+        self.name, self.version = self.generator.name, self.generator.version
+        _refuse_nan(self.generator.model, model)
+        self.generator.generate(["新闻 headline"])  # loads jieba and the index
+
+    def follow(self) -> None:
+        pass
+
+    def health(self) -> dict[str, Any]:
+        return {}
+
+    def generate(
+        self, requests: Sequence[tuple[list[str], int | None]]
+    ) -> list[list[list[generator.Keyword]]]:
+        """All requests' titles in one batch, each then cut to its own k."""
+        most = max(self.generator.settings.max_keywords, *(k or 0 for _, k in requests))
+        ranked = iter(self.generator.generate([t for titles, _ in requests for t in titles], most))
+        return [
+            [next(ranked)[:k] if k else self.generator.choose(next(ranked)) for _ in titles]
+            for titles, k in requests
+        ]
+
+
+def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
+    overrides = settings.model_dump(include={"live", "feedback_delay"}, exclude_none=True)
+    recommender = Recommender.load(model, **overrides)
+    _refuse_nan(recommender.ranker.model, model)
+    recommender.window_hours = settings.window_hours
+    return recommender
+
+
+class RecEngine:
+    """A Recommender that mirrors the store's live window."""
+
+    kind: ClassVar[str] = "rec"
+    form: ClassVar[Format] = ranker.FORMAT
+
+    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
+        self.recommender = load_recommender(model, settings)
+        self.name, self.version = self.recommender.ranker.name, self.recommender.ranker.version
+        self.database, self.window = database, round(settings.window_hours * HOUR)
+        self.vectors = VectorCache(database, self.recommender)
+        self._using = threading.Lock()  # the recommender
+        self._syncing = threading.Lock()  # from reading rows to applying them: no stale one wins
+        self._absent: dict[str, None] = {}
+        self._seq, self._swept = database.clock(), to_milliseconds(None)
+        for table in articles.added_since(database, self._horizon()):
+            self._add(table)
+        self._observe(events.feedback_between(database, 0, self._seq, self._horizon()))
+        items = self.recommender.recommend(self.recommender.catalogue.ids[:1])
+        if not all(math.isfinite(item.score) for item in items):
+            raise InputError(f"{model} gives scores that are not finite.")
+
+    def _horizon(self) -> int:
+        return to_milliseconds(None) - self.window
+
+    def _add(self, table: pa.Table) -> None:
+        if len(table):
+            encodings = self.vectors.get(table)
+            with self._using:
+                self.recommender.add(table, encodings)
+
+    def _observe(self, changes: Iterable[Events]) -> None:
+        for change in changes:
+            with self._using:
+                self.recommender.observe(change)
+
+    def follow(self) -> None:
+        with self._syncing:
+            clock, horizon, held = (
+                self.database.clock(),
+                self._horizon(),
+                self.recommender.catalogue.row_of,
+            )
+            if clock > self._seq:
+                for rows in articles.changed_between(self.database, self._seq, clock):
+                    wanted = [
+                        r for r in rows if not r.deleted and (r.added >= horizon or r.id in held)
+                    ]
+                    self._add(articles.as_table(wanted))
+                    with self._using:
+                        self.recommender.remove(row.id for row in rows if row.deleted)
+                    for row in rows:
+                        self._absent.pop(row.id, None)
+                # Read whole before any is applied: after a failure, none may count twice.
+                self._observe(
+                    list(events.feedback_between(self.database, self._seq, clock, horizon))
+                )
+                self._seq = clock
+            if to_milliseconds(None) - self._swept > SWEEP_EVERY:
+                self._sweep()
+
+    def _sweep(self) -> None:
+        """Forget the oldest of what has left the window."""
+        self._swept, catalogue = to_milliseconds(None), self.recommender.catalogue
+        added = catalogue.columns["added"]
+        old = np.flatnonzero(catalogue.columns["present"] & (added < self._horizon()))
+        with self._using:
+            surplus = old[np.argsort(-added[old])][OLD_ARTICLES:]
+            self.recommender.remove([catalogue.ids[row] for row in surplus])
+            self.recommender.popularity.keep(catalogue.columns["key"][catalogue.columns["present"]])
+
+    def lacking(self, ids: Iterable[str]) -> list[str]:
+        """Those that the store may have, and memory has not."""
+        held = self.recommender.catalogue.row_of
+        return [each for each in ids if each not in held and each not in self._absent]
+
+    def fetch(self, ids: Iterable[str]) -> None:
+        with self._syncing:
+            self._add(articles.get(self.database, wanted := self.lacking(ids)))
+            if len(self._absent) > OLD_ARTICLES:
+                self._absent = {}
+            self._absent |= dict.fromkeys(self.lacking(wanted))
+
+    def score(
+        self, requests: Sequence[tuple[Sequence[str], Sequence[str]]]
+    ) -> list[list[float | None]]:
+        with self._using:
+            return self.recommender.score_many(requests)
+
+    def recommend(self, queries: Sequence[Query]) -> list[list[Recommendation]]:
+        with self._using:
+            return self.recommender.recommend_many(queries)
+
+    def listed(self, table: pa.Table) -> list[dict[str, Any]]:
+        """Articles as the API shows them, with the topic predicted where there is none."""
+        rows = table.select(["id", "title", "topic"]).to_pylist()
+        predicted = (
+            self.recommender.ranker.predict_topics(self.vectors.get(table)) if rows else None
+        )
+        for row, topic in zip(rows, predicted or (), strict=False):
+            row["topic"] = row["topic"] or topic
+        return rows
+
+    def health(self) -> dict[str, Any]:
+        columns = self.recommender.catalogue.columns
+        live = columns["present"] & (columns["added"] >= self._horizon())
+        return {"articles": int(live.sum()), "encoded": self.vectors.encoded}
+
+
+ENGINES: dict[str, type[Engine]] = {"rec": RecEngine, "keywords": KeywordEngine}

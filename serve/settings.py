@@ -1,0 +1,56 @@
+"""How the applications run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from newsbase.settings import Settings
+
+API_KEY, STORE = "NEWSDESK_API_KEY", "NEWSDESK_STORE"
+"""Environment variables. Secrets stay out of command lines and config files."""
+
+
+class ServeSettings(Settings):
+    """Of one application."""
+
+    min_replicas: int = Field(1, ge=1)
+    max_replicas: int = Field(4, ge=1)
+    replica_cpus: float = Field(0, ge=0)
+    """What each replica reserves. On a cluster, 1 makes Ray add machines as replicas grow."""
+    target_requests: int = Field(24, ge=1)
+    """Replicas are added while each has more requests than this in progress."""
+    max_requests: int = Field(64, ge=1)
+    """The most that a replica takes at once."""
+    max_queued: int = Field(128, ge=1)
+    """Requests that may wait beyond those, per proxy. Further ones get 429."""
+    upscale_delay: float = Field(5, ge=0)
+    downscale_delay: float = Field(120, ge=0)
+    """Both in seconds."""
+    timezone: str = "UTC"
+    """Of times that name no zone."""
+    window_hours: float = Field(168, gt=0, le=1e6)
+    """Only articles and events this recent are held in memory, and recommended."""
+    live: bool | None = None
+    feedback_delay: float | None = Field(None, ge=0, le=86_400)
+    """These two override the recommender's own."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError("min_replicas is above max_replicas")
+        return self
+
+
+def by_kind(values: Mapping[str, Any], kinds: Sequence[str]) -> dict[str, ServeSettings]:
+    """`max_replicas` applies to both applications, and `rec.max_replicas` to one."""
+    common = {k: v for k, v in values.items() if not str(k).startswith(("rec.", "keywords."))}
+    own = {
+        kind: {
+            k.removeprefix(f"{kind}."): v
+            for k, v in values.items()
+            if str(k).startswith(f"{kind}.")
+        }
+        for kind in kinds
+    }
+    return {kind: ServeSettings.parse(common | own[kind]) for kind in kinds}

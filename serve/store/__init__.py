@@ -1,0 +1,1 @@
+"""What the replicas share: articles, events and models, in SQLite or PostgreSQL."""

@@ -1,0 +1,121 @@
+import json
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from pipelines import cluster
+
+# Before any test module imports Ray, or anything touches the account's cache.
+CACHE = tempfile.TemporaryDirectory(prefix="newsdesk-test-")
+os.environ["NEWSDESK_CACHE"] = CACHE.name
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.pop("RAY_ADDRESS", None)
+OUTSIDE = dict(os.environ)
+cluster.configure_embedded()
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def ray_session():
+    with cluster.session():
+        yield
+
+
+@pytest.fixture(scope="session")
+def outside_environment():
+    """As a user's shell has it, without this process's Ray settings."""
+    return OUTSIDE
+
+
+@pytest.fixture
+def newsdesk(ray_session, capsys):
+    """Runs a command on the shared Ray. Gives its JSON, or its text, or with `fails` its error."""
+    from pipelines.cli import main
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        out, err = capsys.readouterr()
+        run.stderr = err
+        assert bool(stop.value.code) == fails, err
+        return err if fails else json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def logs(tmp_path_factory):
+    from newsrec.sample import write_sample
+
+    folder = tmp_path_factory.mktemp("logs")
+    write_sample(folder, impressions=1400, articles=800)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    from keygen.sample import write_sample
+
+    folder = tmp_path_factory.mktemp("corpus")
+    write_sample(folder, rows=1200, language="zh")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rec_model(logs, tmp_path_factory):
+    """The folder of a small trained model, by name."""
+    from newsrec.local import train
+    from tests.support import tiny
+
+    folder = tmp_path_factory.mktemp("rec")
+
+    def trained(name="tanr-live"):
+        if not (folder / name).exists():
+            train(logs / "train", name, **tiny(name)).save(folder / name)
+        return folder / name
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def keyword_model(corpus, tmp_path_factory):
+    from keygen.local import train
+
+    folder = tmp_path_factory.mktemp("keywords")
+
+    def trained(name="hybrid"):
+        if not (folder / name).exists():
+            epochs = 2 if name == "hybrid" else 8
+            train(corpus / "train.jsonl", name, epochs=epochs, batch_size=32).save(folder / name)
+        return folder / name
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def hub_model(tmp_path_factory):
+    """A tiny BERT with random weights, in the layout of a Hugging Face model."""
+    import numpy as np
+    import tokenizers
+    import torch
+    import transformers
+
+    from newsbase.headlines import headlines
+
+    folder = tmp_path_factory.mktemp("bert")
+    tokenizer = tokenizers.BertWordPieceTokenizer()
+    titles = [made.title for made in headlines(500, np.random.default_rng(0))]
+    tokenizer.train_from_iterator([*titles, "zebra zebra"], vocab_size=2000, show_progress=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    config = transformers.BertConfig(
+        vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder

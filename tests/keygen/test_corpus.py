@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pytest
+
+from keygen import splits
+from keygen.corpus import read_corpus
+from newsbase.errors import InputError
+from newsbase.lines import TextFile
+from newsbase.location import Location
+
+
+def read(tmp_path, *rows):
+    lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
+    (tmp_path / "c.txt").write_text("\n".join(lines), "utf-8")
+    return read_corpus(next(TextFile(Location.of(tmp_path / "c.txt")).chunks()))
+
+
+@pytest.mark.parametrize(
+    ("row", "keywords"),
+    [
+        ({"title": "标题", "keywords": ["iPhone", "iphone", " ", "苹果"]}, ["iPhone", "苹果"]),
+        ({"title": "标题", "keywords": "a b, c；d"}, ["a b", "c", "d"]),
+        ({"news_id": "1", "title": "标题", "keywords": "门票，1,000 元"}, ["门票", "1,000 元"]),
+        ({"sentence": "标题", "keywords": "你好，世界,Model 3"}, ["你好，世界", "Model 3"]),
+        ("1_!_100_!_news_!_标题_!_你好，世界,Model 3", ["你好，世界", "Model 3"]),
+        (
+            {"title": "标题", "keyword": "Rain;Weather, Local", "abstract": "x"},
+            ["Rain", "Weather, Local"],
+        ),
+    ],
+)
+def test_each_format_is_split_by_its_own_rule(tmp_path, row, keywords):
+    found = read(tmp_path, row)[0].to_pylist()[0]
+    assert (found["title"], found["keywords"]) == ("标题", keywords)
+
+
+def test_unusable_rows_are_dropped_and_counted(tmp_path):
+    table, counts = read(
+        tmp_path,
+        {"news_id": "1", "title": "下雨了，快收衣服", "keywords": "下雨了，快收衣服"},
+        {"title": "Rain!", "keywords": ["rain"]},
+        {"title": "Rain", "keywords": []},
+        {"title": "Rain", "keywords": None},
+        {"title": "", "keywords": ["rain"]},
+        {"title": "Rain"},
+        {"title": "null", "keywords": ["NA"]},
+    )
+    assert table["title"].to_pylist() == ["null"]
+    dropped = {"keywords_equal_title": 2, "no_keywords": 2, "no_title": 1, "no_keywords_field": 1}
+    assert +counts == {"rows": 7, **dropped}
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"headline": "x"}, "no 'title' field"),
+        ({"title": "x", "keywords": [1]}, r"Expected `str`.*keywords"),
+        ('{"title": "x"', "one JSON object per line"),
+        ("title,keywords", "expected a JSON object"),
+    ],
+)
+def test_a_malformed_row_is_named(tmp_path, row, cause):
+    with pytest.raises(InputError, match=f"c.txt, line 2: .*{cause}"):
+        read(tmp_path, {"title": "x", "keywords": ["y"]}, row)
+
+
+def test_duplicates_never_straddle_a_split(tmp_path):
+    forms = "iPhone {}发布！", "IPHONE{}发布", "ｉＰｈｏｎｅ {}，发布"
+    rows = [{"title": form.format(n), "keywords": ["x"]} for n in range(1000) for form in forms]
+    table = read(tmp_path, *rows)[0]
+    test, valid = ((splits.draw(table, use) < 0.1).reshape(-1, 3) for use in ("test", "valid"))
+    assert (test == test[:, :1]).all()
+    assert (test.mean(), np.mean(valid[~test])) == pytest.approx((0.1, 0.1), abs=0.03)

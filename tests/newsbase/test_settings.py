@@ -1,0 +1,24 @@
+import pytest
+
+from newsbase.errors import InputError
+from newsbase.settings import TrainSettings, collect
+
+
+def test_set_overrides_the_config_file(tmp_path):
+    (tmp_path / "c.yaml").write_text("epochs: 3\nlearning_rate: 3e-6\n")
+    settings = TrainSettings.parse(collect(str(tmp_path / "c.yaml"), ["epochs=5"]))
+    assert (settings.epochs, settings.learning_rate) == (5, 3e-6)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("epoch=2", "Unknown setting 'epoch'. Did you mean 'epochs'"),
+        ("epochs=0", "epochs=0: Input should be greater"),
+        ("learning_rate=nan", "learning_rate=nan"),
+        ("epochs", "key=value"),
+    ],
+)
+def test_mistakes_are_named(assignment, message):
+    with pytest.raises(InputError, match=message):
+        TrainSettings.parse(collect(None, [assignment]))

@@ -1,0 +1,93 @@
+import copy
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from newsbase.batching import Shard
+from newsbase.errors import InputError
+from newsbase.settings import TrainSettings
+from newsbase.training import Loop
+
+ROWS = Shard.of(pa.table({"x": np.linspace(0, 2, 40, dtype="f")}))
+
+
+class Mean(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.value = torch.nn.Parameter(torch.zeros(()))
+        self.poison = 0.0
+
+    def forward(self, x):
+        return (x + torch.randn(()) / 10 - self.value).square().mean() + self.poison
+
+
+class Task:
+    """Validation is best at 0.5, which the value passes on its way to 1."""
+
+    objective, starts_useful = "fit", False
+
+    def __init__(self, **settings):
+        self.model = Mean()
+        self.settings = TrainSettings(batch_size=10, learning_rate=0.05, **settings)
+
+    def batch(self, rows, rng):
+        return torch.tensor(rows["x"].to_pylist())
+
+    def measure(self, rows):
+        return np.array([-abs(self.model.value.item() - 0.5)])
+
+    def figures(self, sums):
+        return {"fit": sums[0]}
+
+
+def test_it_stops_early_and_keeps_the_best_epoch():
+    task = Task(epochs=50)
+    state = Loop(task).run(ROWS, ROWS)
+    assert len(state.epochs) == state.best["epoch"] + task.settings.patience < 50
+    assert task.measure(None)[0] == max(epoch["fit"] for epoch in state.epochs)
+
+
+def test_a_useful_start_is_kept_when_training_only_harms():
+    task = Task()
+    task.starts_useful, task.model.value.data = True, torch.tensor(0.5)
+    assert Loop(task).run(ROWS, ROWS).best["epoch"] == 0
+    assert task.model.value == 0.5
+
+
+def test_refit_moves_on_from_the_best_epoch():
+    plain, refitted = Task(), Task()
+    Loop(plain).run(ROWS, ROWS)
+    Loop(refitted).run(ROWS, ROWS, refit=ROWS)
+    assert refitted.model.value > plain.model.value
+
+
+def test_a_resumed_run_equals_an_unbroken_one():
+    saved = []
+    whole = Loop(Task(), on_epoch=lambda state: saved.append(copy.deepcopy(state))).run(ROWS, ROWS)
+    resumed = Loop(Task()).run(ROWS, ROWS, state=saved[0])
+    assert [e["loss"] for e in resumed.epochs] == [e["loss"] for e in whole.epochs]
+
+
+def test_a_nan_loss_stops_with_the_best_weights_or_a_message():
+    task = Task()
+    state = Loop(task, on_epoch=lambda _: setattr(task.model, "poison", np.nan)).run(ROWS, ROWS)
+    assert (state.diverged, state.best["epoch"]) == (True, 1)
+    assert task.measure(None)[0] == state.best["fit"]
+    with pytest.raises(InputError, match="NaN"):
+        Loop(task).run(ROWS, ROWS)
+
+
+@given(st.integers(20, 200), st.integers(1, 4), st.integers(8, 30), st.integers(1, 50))
+def test_workers_take_equal_steps_and_no_row_is_dropped(total, workers, batch_size, block):
+    met = []
+    for part in np.array_split(np.arange(total), workers):
+        blocks = [pa.table({"x": part[i : i + block]}) for i in range(0, len(part), block)]
+        shard = Shard(lambda blocks=blocks: blocks, len(part), total)
+        batches = list(shard.batches(batch_size, np.random.default_rng(0)))
+        assert len(batches) == -(-total // batch_size)
+        met += [x for batch in batches for x in batch["x"].to_pylist()]
+    assert sorted(met) == list(range(total))

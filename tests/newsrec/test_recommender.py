@@ -1,0 +1,109 @@
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from newsbase.errors import InputError
+from newsrec import Recommender
+
+NOW = datetime(2027, 3, 1, tzinfo=UTC)
+SPORTS = "Harbor Falcons win derby in Northport once again"
+
+
+@pytest.fixture
+def recommender(rec_model, logs):
+    return Recommender.load(rec_model(), logs / "test")
+
+
+def of_topic(recommender, topic):
+    catalogue = recommender.catalogue
+    return [each for each, row in catalogue.row_of.items() if catalogue.topic_of(row) == topic]
+
+
+def ids(items):
+    return [item.id for item in items]
+
+
+def test_a_reader_gets_their_topic_but_nothing_read_or_blocked(recommender):
+    history = of_topic(recommender, "food")[:5]
+    items = recommender.recommend(history, 10, NOW)
+    assert Counter(item.topic for item in items)["food"] >= 8
+    everything = ids(recommender.recommend(history, 1000, NOW, blocked=ids(items)))
+    assert len(everything) == len(set(everything)) > 500
+    assert not {*history, *ids(items)} & set(everything)
+
+
+def test_the_first_recommendation_is_the_best_of_the_whole_catalogue(recommender):
+    history = of_topic(recommender, "food")[:5]
+    others = [each for each in recommender.catalogue.row_of if each not in history]
+    vectors, rows = recommender.catalogue.encodings["vector"], recommender.catalogue.rows
+    others = [e for e in others if (vectors[rows(history)] @ vectors[rows([e])].T).max() < 0.8]
+    scores = dict(zip(others, recommender.score(history, others, NOW), strict=True))
+    assert recommender.recommend(history, 1, NOW)[0].id == max(scores, key=scores.get)
+
+
+@pytest.mark.parametrize("name", ["tanr-live", "tanr"])
+def test_a_story_appears_once_and_not_after_it_was_read(rec_model, name):
+    recommender = Recommender.load(rec_model(name))
+    titles = {"a": SPORTS, "b": SPORTS.upper(), "c": f"{SPORTS}, again!", "d": "Nurses test pills"}
+    recommender.add({"id": key, "title": title} for key, title in titles.items())
+    assert len(recommender.recommend([])) == 2
+    assert ids(recommender.recommend(["a"])) == ["d"]
+
+
+def test_topic_filters_and_caps(recommender):
+    history = of_topic(recommender, "food")[:5]
+
+    def topics(k, **options):
+        return Counter(item.topic for item in recommender.recommend(history, k, **options))
+
+    assert topics(5, topics=["health"]) == {"health": 5}
+    assert topics(5, topics=["no such"]) == {}
+    assert "food" not in topics(20, exclude_topics=["food"])
+    assert list(topics(50, per_topic=2).values()) == [2] * 8
+
+
+def test_a_newcomer_gets_what_is_popular_and_fresh(rec_model):
+    recommender = Recommender.load(rec_model())
+    ages = {"old": 100, "hit": 5, "flop": 5, "fresh": 0}
+    recommender.add(
+        {"id": key, "title": key, "published": NOW - timedelta(hours=age)}
+        for key, age in ages.items()
+    )
+    earlier = NOW - timedelta(minutes=5)
+    recommender.observe([{"shown": ["hit", "flop"], "clicked": ["hit"], "time": earlier}] * 30)
+    items = recommender.recommend([], at=NOW, explain=True)
+    assert ids(items) == ["hit", "fresh", "old", "flop"]
+    assert items[0].reasons.popularity_share > 0.5
+    assert ids(recommender.recommend([], at=NOW, max_age_hours=1)) == ["fresh"]
+
+
+def test_a_new_article_competes_on_its_headline_and_says_why(recommender):
+    recommender.add(
+        [{"id": "read", "title": SPORTS}, {"id": "new", "title": "Harbor Falcons derby"}]
+    )
+    item = recommender.recommend(["N1", "read"], 1, NOW, explain=True)[0]
+    assert (item.id, item.topic, item.reasons.topic) == ("new", "sports", "sports")
+    assert item.reasons.clicks[0].id == "read"
+    assert {word.text for word in item.reasons.words} == {"Harbor", "Falcons", "derby"}
+
+
+def test_removed_articles_are_gone_and_their_room_is_reused(recommender):
+    best, size = recommender.recommend(["N1"], 1)[0].id, len(recommender.catalogue.ids)
+    recommender.remove([best])
+    assert best not in ids(recommender.recommend(["N1"], 1000))
+    assert recommender.score([], [best]) == [None]
+    recommender.add([{"id": "new", "title": SPORTS}])
+    assert len(recommender.catalogue.ids) == size
+
+
+def test_an_empty_catalogue_has_nothing(rec_model):
+    recommender = Recommender.load(rec_model())
+    assert (recommender.recommend(["N1"]), recommender.score(["N1"], ["N2"])) == ([], [None])
+
+
+def test_mistakes_are_named(recommender):
+    with pytest.raises(InputError, match="history takes a list"):
+        recommender.recommend("N1")
+    with pytest.raises(InputError, match="Bad article title"):
+        recommender.add([{"id": "x"}])

@@ -1,0 +1,71 @@
+import csv
+import json
+
+import pytest
+
+from keygen import KeywordGenerator
+from tests.support import write_jsonl
+
+
+def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
+    data, model = tmp_path / "data", tmp_path / "model"
+    options = "--test-share", 0.1, "--sample", 800, "--json"
+    summary = newsdesk("keywords", "prepare", corpus / "train.jsonl", "--out", data, *options)
+    assert summary["train"] + summary["test"] == pytest.approx(800, abs=60)
+    assert summary["test"] == pytest.approx(80, abs=30)
+    assert summary["keywords_per_title"] == {"3": summary["train"] + summary["test"]}
+    options = "--workers", 2, "--set", "epochs=3", "--json"
+    trained = newsdesk("keywords", "train", data, "--out", model, *options)
+    assert trained["epochs"][0]["rows"] + trained["validation"]["titles"] == summary["train"]
+    report = newsdesk("keywords", "evaluate", model, data, "--json")
+    assert (report["model"], report["titles"], report["generated"]) == (
+        "hybrid",
+        summary["test"],
+        True,
+    )
+    assert min(report[name] for name in ("f1", "bleu1", "bleu4", "absent_recall")) > 0.8
+
+
+def test_generate_keeps_every_row_in_order(newsdesk, keyword_model, tmp_path):
+    titles = ["央行下调利率", "", "a\u2028b", "海港队赢得总决赛", None] * 200
+    rows = [
+        {"id": n if n % 2 else f"{n:05}", "title": t, "body": "x" * 900}
+        for n, t in enumerate(titles)
+    ]
+    source, out = write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl"
+    newsdesk("keywords", "generate", keyword_model(), source, "--out", out)
+    written = list(map(json.loads, out.read_text("utf-8").splitlines()))
+    assert [row["id"] for row in written] == [row["id"] for row in rows]
+    expected = KeywordGenerator.load(keyword_model()).generate([title or "" for title in titles])
+    assert [row["keywords"] for row in written] == [[k.text for k in each] for each in expected]
+    one = newsdesk("keywords", "generate", keyword_model(), "--title", titles[0], "--json")
+    assert [keyword["text"] for keyword in one["keywords"]] == written[0]["keywords"]
+
+
+def test_compare_writes_a_report_in_which_text_stays_text(newsdesk, corpus, tmp_path):
+    test = write_jsonl(
+        tmp_path / "test.jsonl", [{"title": "=1+1 <b>央行下调利率", "keywords": ["利率"]}]
+    )
+    options = "--models", "tfidf,textrank,seq2seq-copy", "--set", "epochs=1", "--workers", 2
+    report = newsdesk(
+        "keywords", "compare", corpus, test, "--out", tmp_path / "out", *options, "--json"
+    )
+    assert list(report["models"]) == ["tfidf", "textrank", "seq2seq-copy"]
+    assert "&lt;b&gt;央行" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    with (tmp_path / "out" / "examples.csv").open(encoding="utf-8-sig") as file:
+        assert next(csv.DictReader(file))["title"].startswith("'=1+1")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"title": "雨", "keywords": ["雨"]}], "no usable rows (1 keywords equal title)"),
+        ([{"title": "雨", "tags": ["天气"]}], "no row has a 'keywords' field"),
+        ([{"name": "雨"}], "line 1: there is no 'title' field"),
+        ([{"title": "雨", "keywords": ["天气"]}], "too few"),
+        ([], "is empty"),
+    ],
+)
+def test_an_unusable_corpus_says_why(newsdesk, tmp_path, rows, message):
+    source = write_jsonl(tmp_path / "c.jsonl", rows)
+    assert message in newsdesk("keywords", "train", source, "--out", tmp_path / "m", fails=True)

@@ -1,0 +1,97 @@
+"""The command as a real process, with a Ray of its own."""
+
+import ipaddress
+import json
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from keygen.recipe import Recipe as KeywordRecipe
+from newsbase.settings import read_yaml
+from newsrec.recipe import Recipe as RecRecipe
+from tests.support import as_options, tiny
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "pipelines.cli"]
+
+
+def is_loopback(ip):
+    address = ipaddress.ip_address(ip)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
+    logs, tmp_path, outside_environment
+):
+    settings = as_options(tiny("tanr", epochs=12, patience=12))
+    command = [*COMMAND, "rec", "train", logs / "train", "--model", "tanr", "--workers", "2"]
+    command += ["--out", tmp_path / "model", "--json", *settings]
+    options = {
+        "env": outside_environment,
+        "text": True,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+    with psutil.Popen(command, **options) as process:
+        said = []
+        while not (said and said[-1].startswith("Epoch 2")):
+            said.append(process.stderr.readline())
+            assert said[-1], "".join(said)
+        family = process.children(recursive=True)
+        sockets = [s for each in family if each.is_running() for s in each.net_connections("inet")]
+        process.send_signal(signal.SIGINT)
+        out, rest = process.communicate(timeout=60)
+    assert len(sockets) > 10
+    assert [s for s in sockets if not all(is_loopback(a.ip) for a in (s.laddr, s.raddr) if a)] == []
+    assert (process.returncode, out) == (130, "")
+    assert all(
+        line.startswith(("Reading", "Training", "Epoch")) for line in said + rest.splitlines()
+    )
+    alive = psutil.wait_procs(family, timeout=10)[1]
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert not (tmp_path / "model").exists()
+
+    again = subprocess.run(command, timeout=300, check=True, **options)
+    assert "Resuming after epoch" in again.stderr
+    assert len(json.loads(again.stdout)["epochs"]) == 12
+
+
+def test_help_imports_nothing_heavy():
+    shown = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.split("|")[-1].strip() for line in shown.stderr.splitlines()}
+    assert "keywords" in shown.stdout
+    assert not imported & {"ray", "torch", "pyarrow", "numpy"}
+
+
+def test_the_libraries_do_not_import_ray_or_each_other():
+    for ours, other in ("newsrec", "keygen"), ("keygen", "newsrec"):
+        check = f"import sys, {ours}.local; assert not {{'ray', '{other}'}} & set(sys.modules)"
+        assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_the_wheel_holds_every_source_file(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    packages = [init.parent for init in ROOT.glob("*/__init__.py")]
+    files = [f for package in packages for f in package.rglob("*.*") if f.suffix != ".pyc"]
+    assert {str(file.relative_to(ROOT)) for file in files} <= packed
+
+
+@pytest.mark.parametrize("file", ROOT.glob("configs/*-paper.yaml"), ids=lambda file: file.name)
+def test_the_papers_configs_are_valid(file):
+    recipe = (RecRecipe if "tanr" in file.name else KeywordRecipe).of(None, read_yaml(str(file)))
+    assert (recipe.name, recipe.settings.batch_size) == (file.stem.removesuffix("-paper"), 64)

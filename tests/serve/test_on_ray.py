@@ -1,0 +1,145 @@
+"""The applications on a real Ray Serve."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import ray
+import requests
+import yaml
+from ray import serve
+from ray.serve.schema import ServeDeploySchema
+
+from newsbase.errors import InputError
+from newsrec.local import read_logs
+from pipelines.serving import Server
+from serve import apps
+from serve.settings import API_KEY, STORE, ServeSettings
+from serve.store.database import Database
+from tests.support import eventually, free_port
+
+CONFIG = Path(__file__).parents[2] / "serve.yaml"
+
+
+@pytest.fixture
+def port(ray_session):
+    yield free_port()
+    serve.shutdown()
+
+
+@contextmanager
+def load(send, clients):
+    """Yields the responses so far. It ends with the block, or by itself after 90 s."""
+    responses, stop, deadline = [], threading.Event(), time.monotonic() + 90
+
+    def client(name):
+        for number in range(20_000):
+            if stop.is_set() or time.monotonic() > deadline:
+                break
+            responses.append(send(f"{name}-{number}"))
+            time.sleep(0.03)
+
+    threads = [threading.Thread(target=client, args=[name]) for name in range(clients)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield responses
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def running(kind):
+    return serve.status().applications[kind].deployments[kind].replica_states.get("RUNNING", 0)
+
+
+def test_scaling_overload_swaps_and_a_killed_replica(port, sqlite, rec_model, keyword_model, logs, newsdesk, tmp_path):
+    url, models = f"http://127.0.0.1:{port}", {"rec": str(rec_model()), "keywords": str(keyword_model())}
+    quick = {"max_replicas": 2, "target_requests": 1, "upscale_delay": 0, "downscale_delay": 3}
+    settings = {"rec": ServeSettings(**quick), "keywords": ServeSettings(max_replicas=1, max_requests=1, max_queued=1)}
+    Server(models, settings, Database(sqlite), str(logs / "test"), None).start("127.0.0.1", port)
+
+    def post(path, **body):
+        return requests.post(url + path, json=body, timeout=60)
+
+    assert "<title>Newsdesk" in requests.get(url, timeout=30).text
+    assert "/rec/openapi.json" in requests.get(f"{url}/rec/docs", timeout=30).text
+    with load(lambda _: post("/keywords/generate", titles=["央行下调利率"] * 99), 8) as responses:
+        eventually(lambda: {r.status_code for r in responses} == {200, 429})
+    assert {r.headers["Retry-After"] for r in responses if r.status_code == 429} == {"1"}
+
+    swapped = rec_model("tanr")
+    with load(lambda _: post("/rec/recommend", history=["N1"], k=20, explain=True), 4) as responses:
+        eventually(lambda: running("rec") == 2, 60)
+        new = newsdesk("deploy", swapped, "--url", url, "--json")["version"]
+        assert post("/rec/score", candidates=[]).json()["model"] == new
+        assert "is not a model" in newsdesk("deploy", tmp_path, "--url", url, fails=True)
+        old = newsdesk("deploy", "--rollback", "--url", url, "--json")["version"]
+    assert Counter(r.status_code for r in responses).keys() == {200}
+    assert {r.json()["model"] for r in responses} == {old, new}
+    assert running("keywords") == 1
+    eventually(lambda: running("rec") == 1, 60)
+
+    def write(name):
+        return name, post("/rec/events", events=[{"id": name, "user": "u", "shown": ["N1", "N2"]}]).ok
+
+    with load(write, 3) as writes:
+        eventually(lambda: len(writes) > 20)
+        for actor in ray.util.list_named_actors(all_namespaces=True):
+            if actor["name"].startswith("SERVE_REPLICA::rec#"):
+                ray.kill(ray.get_actor(**actor))
+        before = len(writes)
+        eventually(lambda: sum(ok for _, ok in writes[before:]) > 20, 60)
+    newsdesk("rec", "export", "--store", sqlite, "--out", tmp_path / "out")
+    assert {name for name, ok in writes if ok} <= set(read_logs(tmp_path / "out")[1]["id"].to_pylist())
+
+    metrics = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}"
+    wanted = f'version="{old}"', "ray_serve_num_http_requests", "ray_serve_http_request_latency_ms"
+    eventually(lambda: all(each in requests.get(metrics, timeout=30).text for each in wanted), 60)
+
+
+def test_the_cluster_config_deploys(port, postgres, rec_model, keyword_model, logs):
+    config = yaml.safe_load(CONFIG.read_text())
+    for application in config["applications"]:
+        application["runtime_env"] = {"env_vars": {API_KEY: "sesame", STORE: postgres}}
+    rec, keywords, _ = (application.get("args") for application in config["applications"])
+    small = {"min_replicas": 1, "replica_cpus": 0}
+    rec |= small | {"model": str(rec_model()), "articles": str(logs / "test")}
+    keywords |= small | {"model": str(keyword_model())}
+    config["http_options"] = {"host": "127.0.0.1", "port": port}
+    serve.start(http_options=config["http_options"])
+    serve.context._get_global_client().deploy_apps(ServeDeploySchema.model_validate(config))
+    eventually(lambda: [a.status for a in serve.status().applications.values()] == ["RUNNING"] * 3, 120)
+    url = f"http://127.0.0.1:{port}/rec"
+    assert requests.get(f"{url}/health", timeout=30).json()["articles"] == 800
+    assert requests.post(f"{url}/recommend", json={}, timeout=30).status_code == 401
+    assert requests.post(f"{url}/recommend", json={}, headers={"X-API-Key": "sesame"}, timeout=30).ok
+
+
+def test_unsafe_set_ups_are_refused(monkeypatch, newsdesk, rec_model, sqlite):
+    monkeypatch.delenv(API_KEY, raising=False)
+    assert "API key" in newsdesk("serve", "--rec", rec_model(), "--host", "0.0.0.0", fails=True)
+    with pytest.raises(InputError, match="needs a key"):
+        apps.rec({"model": "m"})
+    monkeypatch.setenv(API_KEY, "sesame")
+    monkeypatch.setenv(STORE, sqlite)
+    with pytest.raises(InputError, match="cannot share SQLite"):
+        apps.rec({"model": "m"})
+    with pytest.raises(InputError, match="above max_replicas"):
+        ServeSettings.parse({"min_replicas": 9})
+
+
+def test_import_and_export_from_the_command_line(newsdesk, sqlite, logs, tmp_path):
+    added = [newsdesk("rec", "import", logs / "test", "--store", sqlite, "--json") for _ in range(2)]
+    assert [each["impressions"] for each in added] == [200, 0]
+    options = "--store", sqlite, "--out", tmp_path / "out", "--json"
+    early, late = (
+        newsdesk("rec", "export", *options, side, "2026-01-11 20:00", "--timezone", "Asia/Shanghai")
+        for side in ("--until", "--since")
+    )
+    assert early["impressions"] + late["impressions"] == 200
+    assert late["impressions"] == pytest.approx(100, abs=25)

@@ -1,0 +1,69 @@
+"""Small inputs that many tests build."""
+
+import json
+import socket
+import time
+
+from newsrec.models import MODELS
+
+TINY = {
+    "epochs": 4,
+    "batch_size": 32,
+    "embeddings": "random",
+    "embedding_size": 24,
+    "filters": 32,
+    "attention_size": 16,
+    "encoder": "words",
+    "precision": "fp32",
+    "learning_rate": 0.005,
+}
+
+
+def tiny(model, **more):
+    known = MODELS[model].Settings.model_fields
+    settings = {key: value for key, value in TINY.items() if key in known}
+    if MODELS[model].starts_useful:
+        del settings["learning_rate"]
+    return settings | more
+
+
+def as_options(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def write_logs(folder, articles, impressions):
+    """Articles as (id, topic, title); impressions as (time, history, candidates)."""
+    folder.mkdir(parents=True, exist_ok=True)
+    news = (f"{i}\t{topic}\t\t{title}\t\t\t[]\t[]\n" for i, topic, title in articles)
+    (folder / "news.tsv").write_text("".join(news), "utf-8")
+    rows = ("\t".join([str(n), f"U{n}", *row]) + "\n" for n, row in enumerate(impressions, 1))
+    (folder / "behaviors.tsv").write_text("".join(rows), "utf-8")
+    return folder
+
+
+def edited(source, target, behaviors=lambda rows: rows, news=lambda rows: rows):
+    """A copy of some logs, with each file's rows (lists of fields) passed through a function."""
+    target.mkdir(parents=True, exist_ok=True)
+    for name, change in ("behaviors.tsv", behaviors), ("news.tsv", news):
+        rows = [line.split("\t") for line in (source / name).read_text("utf-8").splitlines()]
+        (target / name).write_text("".join("\t".join(row) + "\n" for row in change(rows)), "utf-8")
+    return target
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), "utf-8")
+    return path
+
+
+def eventually(condition, seconds=30):
+    """Waits for something to become true, and returns it."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
