@@ -29,6 +29,7 @@ PROTOCOLS = {"static": {"live": False}, "replay": {}, "replay, a fifth": {"feedb
 
 def main(train_logs: str, test_logs: str, *names: str) -> None:
     with session(), tempfile.TemporaryDirectory() as folder:
+        from pipelines.execution import Execution
         from pipelines.rec.evaluate import evaluate
         from pipelines.rec.prepare import open_logs
         from pipelines.rec.train import open_split, train
@@ -38,7 +39,12 @@ def main(train_logs: str, test_logs: str, *names: str) -> None:
             model, settings, workers = VARIANTS[name]
             runs: dict[str, list[list[float]]] = {}
             for seed in SEEDS:
-                train(split, Recipe.of(model, settings | {"seed": seed}), f"{folder}/m", workers)
+                train(
+                    split,
+                    Recipe.of(model, settings | {"seed": seed}),
+                    f"{folder}/m",
+                    Execution(workers),
+                )
                 for protocol, values in PROTOCOLS.items():
                     ranker = Ranker.load(f"{folder}/m", values)
                     if protocol == "static" or ranker.model.uses_signals:

@@ -51,12 +51,13 @@ def main(logs: str) -> None:
     baseline = textbook_rate(logs)
     print(f"textbook, fp32: {baseline:.1f} samples/s", flush=True)
     with session(), tempfile.TemporaryDirectory() as folder:
+        from pipelines.execution import Execution
         from pipelines.rec.train import open_split, train
 
         split = open_split([logs], None, 0.1)
         for precision in ("fp32", "bf16") if uses_bf16("auto", CPU) else ("fp32",):
             recipe = Recipe.of("tanr", SIZES | {"precision": precision, "epochs": 2})
-            rate = train(split, recipe, f"{folder}/model")["samples_per_second"]
+            rate = train(split, recipe, f"{folder}/model", Execution())["samples_per_second"]
             print(
                 f"newsdesk, {precision}: {rate:.0f} samples/s, {rate / baseline:.1f}x", flush=True
             )

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 
+from keygen.choice import CONSIDERED, worth_giving
 from keygen.corpus import titles_table
 from keygen.models import MODELS
 from keygen.models.base import KeywordModel, Proposal
@@ -41,7 +42,8 @@ class KeywordGenerator:
     model: KeywordModel
     files: dict[str, bytes]
     spellings: dict[str, str]
-    threshold: float = 0.0
+    unlisted: float = 0.0
+    """How many of a title's keywords the model does not think of, on average, on validation."""
     version: str = ""
 
     @property
@@ -57,13 +59,22 @@ class KeywordGenerator:
             raise InputError("Pass a list of titles, even for one: generate([title]).")
         if k is not None and not 1 <= k <= MAX_K:
             raise InputError(f"k must be from 1 to {MAX_K}, not {k}.")
-        ranked = self.rank(titles_table(list(titles)), k or self.settings.max_keywords)
+        ranked = self.rank(titles_table(list(titles)), k or self.depth)
         return ranked if k else list(map(self.choose, ranked))
 
+    @property
+    def depth(self) -> int:
+        """How many ranked keywords `choose` needs."""
+        return max(self.settings.max_keywords, CONSIDERED)
+
     def choose(self, ranked: list[Keyword]) -> list[Keyword]:
-        """The best keyword, and the others that reach the threshold."""
-        more = ranked[1 : self.settings.max_keywords]
-        return ranked[:1] + [keyword for keyword in more if keyword.score >= self.threshold]
+        """Those of a title's ranked keywords that are worth giving."""
+        ranked = ranked[: self.depth]
+        if self.model.calibrated and ranked:
+            chances, absent = np.array([(k.score, not k.in_title) for k in ranked]).T
+            marks = worth_giving(chances, absent, self.unlisted, self.settings.absent_boost)
+            ranked = list(compress(ranked, marks))
+        return ranked[: self.settings.max_keywords]
 
     @torch.no_grad()
     def rank(self, titles: pa.Table, k: int) -> list[list[Keyword]]:
@@ -100,7 +111,7 @@ class KeywordGenerator:
         files["spellings.json"] = json.dumps(self.spellings, ensure_ascii=False).encode()
         about = {"model": self.name, "settings": self.settings.model_dump()}
         return save_model(
-            place, FORMAT, about | {"threshold": self.threshold, **(details or {})}, files
+            place, FORMAT, about | {"unlisted": self.unlisted, **(details or {})}, files
         )
 
     @staticmethod
@@ -112,5 +123,5 @@ class KeywordGenerator:
         model.load_state_dict(tensors.from_bytes(folder.read("weights.safetensors")))
         spellings = json.loads(folder.read("spellings.json"))
         return KeywordGenerator(
-            manifest["model"], model, files, spellings, manifest["threshold"], manifest["version"]
+            manifest["model"], model, files, spellings, manifest["unlisted"], manifest["version"]
         )

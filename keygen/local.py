@@ -30,4 +30,4 @@ def train(corpus: Place, model: str | None = None, **values: Any) -> KeywordGene
     examples = generator.model.examples(splits.shuffle_keys(rest).sort_by("shuffle"))
     state = Loop(KeywordTask(generator), best_device()).run(Shard.of(examples), Shard.of(valid))
     generator.model.cpu()
-    return replace(generator, threshold=state.best["threshold"])
+    return replace(generator, unlisted=state.best["unlisted"])

@@ -13,6 +13,8 @@ class KeywordSettings(TrainSettings):
     fit_titles: int = Field(500_000, ge=1)
     """Vocabularies, IDF and indexes come from a sample of at most about this many titles."""
     max_keywords: int = Field(10, ge=1, le=50)
+    absent_boost: float = Field(1.0, gt=0)
+    """Above 1, a keyword that the title lacks is given at a lower probability than others."""
 
     def validation_share(self, titles: int) -> float:
         return min(self.valid_share, self.valid_titles / max(titles, 1))

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from keygen.choice import worth_giving
 from keygen.generator import KeywordGenerator
 from keygen.metrics import f1, hits
 from keygen.models.base import KeywordModel
 from keygen.settings import KeywordSettings
 from newsbase.ragged import Ragged
 
-THRESHOLDS = np.arange(30) / 50
+UNLISTED = np.arange(0, 20, 0.25)
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,31 @@ class KeywordTask:
         return self.model.batch(rows, rng)
 
     def measure(self, rows: pa.Table) -> np.ndarray:
-        """The sum of F1 at each threshold, then the number of titles."""
-        ranked = self.generator.rank(rows, self.settings.max_keywords)
-        judged = list(
-            map(hits, ([k.text for k in ks] for ks in ranked), rows["keywords"].to_pylist())
-        )
-        right = Ragged.from_lists([marks for marks, _ in judged], bool)
-        scores = np.array([keyword.score for keywords in ranked for keyword in keywords])
-        wanted, sums = np.array([count for _, count in judged]), []
-        for threshold in THRESHOLDS if self.model.calibrated else THRESHOLDS[:1]:
-            chosen = right.where((scores >= threshold) | (right.place == 0))
-            sums.append(f1(chosen.sums(), chosen.lengths, wanted).sum())
-        return np.array([*sums, len(rows)])
+        """Sums of F1 for each value of UNLISTED, of the unlisted keywords, and of titles.
+
+        The right value is known only once all workers' sums are in.
+        """
+        ranked = self.generator.rank(rows, self.generator.depth)
+        texts = ([keyword.text for keyword in each] for each in ranked)
+        judged = list(map(hits, texts, rows["keywords"].to_pylist()))
+        wanted = np.array([count for _, count in judged])
+        right = Ragged.from_lists([marks for marks, _ in judged], bool).padded()
+        chances = Ragged.from_lists([[k.score for k in each] for each in ranked], float).padded(-1)
+        absent = Ragged.from_lists(
+            [[not k.in_title for k in each] for each in ranked], bool
+        ).padded()
+        listed, chances, sums = chances >= 0, chances.clip(0) * self.model.calibrated, []
+        for unlisted in UNLISTED:  # with no chances, every listed keyword is worth giving
+            given = listed & worth_giving(chances, absent, unlisted, self.settings.absent_boost)
+            given &= given.cumsum(1) <= self.settings.max_keywords
+            sums.append(f1((right & given).sum(1), given.sum(1), wanted).sum())
+        return np.array([*sums, wanted.sum() - chances.sum(), len(rows)])
 
     def figures(self, sums: np.ndarray) -> dict[str, float]:
-        best = sums[:-1].argmax()
-        f1_at_best, threshold = float(sums[best] / sums[-1]), float(THRESHOLDS[best])
-        return {"f1": f1_at_best, "threshold": threshold, "titles": int(sums[-1])}
+        *scores, unlisted, _ = (sums / sums[-1]).tolist()
+        nearest = np.abs(UNLISTED - unlisted).argmin()
+        return {
+            "f1": scores[nearest],
+            "unlisted": float(UNLISTED[nearest]),
+            "titles": int(sums[-1]),
+        }

@@ -135,3 +135,9 @@ def save_model(
     version = digest(json.dumps(details["settings"]), *files.values())
     with saving(place, form, {"version": version, **details}, files):
         return version
+
+
+def copy_model(folder: Folder, place: Place) -> None:
+    form = Format(folder.manifest["kind"], folder.manifest["format_version"])
+    with saving(place, form, folder.manifest, folder.read_all()):
+        pass

@@ -20,7 +20,7 @@ from newsrec.summary import Summary
 
 def read_logs(logs: Place) -> tuple[pa.Table, pa.Table]:
     """Articles and impressions."""
-    articles = mind.read_articles(mind.find(logs, "news.tsv"))[0]
+    articles = mind.read_log_articles(logs)[0]
     chunks, ids = mind.find(logs, "behaviors.tsv").chunks(), flat(articles["id"])
     return articles, pa.concat_tables(mind.read_impressions(chunk, ids) for chunk in chunks)
 
@@ -50,6 +50,7 @@ def train(
             impressions.filter(late) if settings.live else with_signals(valid, published, before)
         )
     rows = click_rows(impressions.filter(~late), settings.history).sort_by("shuffle")
-    Loop(task, best_device()).run(Shard.of(rows), Shard.of(valid))
+    if list(ranker.model.parameters()):
+        Loop(task, best_device()).run(Shard.of(rows), Shard.of(valid))
     ranker.model.cpu()
     return ranker.with_counts(counts + Counts.of(events, summary.end - settings.delay), articles)

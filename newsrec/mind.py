@@ -1,5 +1,6 @@
 """MIND's files: tab-separated, with no header and no quoting."""
 
+import json
 import posixpath
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -97,6 +98,44 @@ def read_articles(file: TextFile, timezone: str = "UTC") -> tuple[pa.Table, int]
         )
     articles = table.filter(first == np.arange(len(table)))
     return articles, len(table) - len(articles)
+
+
+def _entity_vectors(logs: Place, articles: pa.Table) -> pa.Array:
+    try:
+        file = find(logs, "entity_embedding.vec")
+    except InputError:
+        return pa.nulls(len(articles), schema.ENTITY_VECTORS.type)
+    vectors: dict[str, np.ndarray] = {}
+    width = 0
+    for lines in map(Lines, file.chunks()):
+        for row, (entity, *numbers) in enumerate(map(str.split, lines.text.to_pylist())):
+            width = width or len(numbers)
+            try:
+                vectors[entity] = np.array(numbers, np.float32).reshape(width)
+            except ValueError:
+                raise lines.error(row, f"expected an entity and {width} numbers") from None
+    named = (mentions(text) for text in articles["entities"].to_pylist())
+    found = [[{"id": e, "vector": vectors[e]} for e in each if e in vectors] for each in named]
+    return pa.array(found, schema.ENTITY_VECTORS.type)
+
+
+def mentions(entities: str | None) -> dict[str, list[str]]:
+    """The ids in MIND's JSON for a title's entities, each with the words that name it."""
+    try:
+        return {
+            each["WikidataId"]: each.get("SurfaceForms", [])
+            for each in json.loads(entities or "[]")
+        }
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"These are not entities in MIND's JSON: {str(entities)[:80]}") from None
+
+
+def read_log_articles(logs: Place, timezone: str = "UTC") -> tuple[pa.Table, int]:
+    """Like `read_articles`, with the vectors of the logs' entity_embedding.vec if there is one."""
+    articles, repeated = read_articles(find(logs, "news.tsv"), timezone)
+    return articles.append_column(
+        schema.ENTITY_VECTORS, [_entity_vectors(logs, articles)]
+    ), repeated
 
 
 def _split_ids(lines: Lines, texts: pa.Array, what: str, limit: int) -> tuple[pa.Array, Ragged]:

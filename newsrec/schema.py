@@ -28,6 +28,12 @@ ARTICLES = pa.schema(
     ]
 )
 
+ENTITY_VECTORS = pa.field(
+    "entity_vectors", pa.list_(pa.struct([("id", pa.string()), ("vector", pa.list_(pa.float32()))]))
+)
+ARTICLES_IN_LOGS = ARTICLES.append(ENTITY_VECTORS)
+"""Logs may also give vectors for the entities of each title."""
+
 IMPRESSIONS = pa.schema(
     [
         ("id", pa.string()),

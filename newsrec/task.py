@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from newsbase.ragged import Ragged
 from newsrec import scoring
@@ -39,7 +40,7 @@ class RecTask:
         history = recent_history(Ragged.from_arrow(rows["history"]), self.settings.history)
         used, history, candidates = compact(history, outcomes.candidates)
         candidates.values[outcomes.candidates.values == MISSING] = MISSING
-        device = next(self.model.parameters(), np.empty(0)).device
+        device = next(self.model.parameters(), torch.empty(0)).device
         encodings = scoring.encode(self.model, self.articles.features, used.clip(0), device)
         scores = scoring.score(self.model, encodings, history, candidates, signals_of(rows))
         metrics = ranking_metrics(scores, outcomes.clicked)[outcomes.rankable]

@@ -27,6 +27,7 @@ EVERYWHERE = {
     "RAY_USAGE_STATS_REPORT_URL": "",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` uploads the current folder
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # each checkpoint waits for this poll
+    "TUNE_GLOBAL_CHECKPOINT_S": "5",  # a killed sweep loses at most this much of its records
 }
 IN_WORKERS = {
     # Each task has one core. These libraries would take them all.
@@ -102,13 +103,14 @@ def _join(stack: ExitStack, address: str, **options: Any) -> None:
 def _configure_libraries() -> None:
     import ray.data
     import ray.train
+    import ray.tune
 
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True
     # With reservations, the tasks that parse one big file run almost one at a time.
     context.op_resource_reservation_enabled = False
-    for name in ("ray", "ray.data", "ray.train"):
+    for name in ("ray", "ray.data", "ray.train", "ray.tune"):
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):
                 handler.setLevel(logging.CRITICAL)
@@ -116,8 +118,9 @@ def _configure_libraries() -> None:
 
 @contextmanager
 def session(address: str | None = None, **embedded_options: Any) -> Iterator[None]:
-    """Ray for the length of the block. Inside another session it does nothing."""
+    """Ray for the length of the block. Inside a session or a Ray task, that Ray is used."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        _configure_libraries()
         yield
         return
     address = address or os.environ.get("RAY_ADDRESS")

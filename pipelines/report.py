@@ -1,4 +1,4 @@
-"""A self-contained HTML page of tables, each also saved as CSV."""
+"""A self-contained HTML page of charts and tables, each table also saved as CSV."""
 
 import csv
 import io
@@ -20,6 +20,21 @@ class Section:
     heading: str
     note: str
     rows: Rows
+    chart: str
+    """SVG."""
+
+    @property
+    def columns(self) -> list[str]:
+        """A spread is shown beside its mean."""
+        return [name for name in self.rows[0] if not name.endswith("_sd")]
+
+
+def _figure(value: float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int) or abs(value) >= 10:
+        return f"{value:,.0f}"
+    return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:.4f}"
 
 
 def _as_text(value: object) -> object:
@@ -31,7 +46,9 @@ def _as_text(value: object) -> object:
 def to_csv(rows: Rows) -> bytes:
     """With the byte-order mark that Excel needs to show Chinese."""
     text = io.StringIO()
-    csv.writer(text).writerows([rows[0], *(map(_as_text, row.values()) for row in rows)])
+    csv.writer(text).writerows(
+        [rows[0], *([_as_text(row.get(c)) for c in rows[0]] for row in rows)]
+    )
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -41,13 +58,15 @@ class Report:
     generated: bool
     sections: list[Section] = field(default_factory=list)
 
-    def table(self, name: str, heading: str, note: str, rows: Rows) -> None:
-        self.sections.append(Section(name, heading, note, rows))
+    def add(self, name: str, heading: str, note: str, rows: Rows, chart: str = "") -> None:
+        self.sections.append(Section(name, heading, note, rows, chart))
 
     def save(self, folder: Location) -> Location:
         for section in self.sections:
             (folder / f"{section.name}.csv").write(to_csv(section.rows))
         source = files("pipelines").joinpath("report.html").read_text("utf-8")
-        page = Environment(autoescape=True).from_string(source).render(report=self)
+        environment = Environment(autoescape=True)
+        environment.filters["figure"] = _figure
+        page = environment.from_string(source).render(report=self)
         (folder / "report.html").write(page.encode())
         return folder / "report.html"

@@ -27,10 +27,9 @@ from newsbase.folder import digest
 from newsbase.location import Location
 from newsbase.training import Loop, State, Task
 from pipelines import blocks, cluster, progress
+from pipelines.execution import Execution
 from pipelines.rendezvous import FileRendezvous
 
-MAX_THREADS = 8
-"""Beyond this, cores do more as another worker than as more threads."""
 RESTARTS = 2
 
 
@@ -66,22 +65,6 @@ class _Job:
     train: Rows
     valid: Rows
     refit: Rows | None
-
-
-def scaling(workers: int | None) -> ray.train.ScalingConfig:
-    """By default, one worker per GPU, or else enough to use every core."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cores = [int(node.get("CPU", 0)) for node in nodes]
-    gpus = int(sum(node.get("GPU", 0) for node in nodes))
-    workers = workers or gpus or sum(-(-count // MAX_THREADS) for count in cores) or 1
-    if workers > (gpus or 4 * sum(cores)):
-        have = f"{gpus} GPUs" if gpus else f"{sum(cores)} cores"
-        raise InputError(f"{workers} workers are too many for the {have} that Ray has.")
-    if gpus:
-        return ray.train.ScalingConfig(num_workers=workers, use_gpu=True)
-    sizes = [*range(MAX_THREADS, 0, -1), 0.5, 0.25]
-    each = next(size for size in sizes if sum(count // size for count in cores) >= workers)
-    return ray.train.ScalingConfig(num_workers=workers, resources_per_worker={"CPU": each})
 
 
 def _work(config: dict[str, Any]) -> State | InputError | None:
@@ -121,7 +104,9 @@ def _work(config: dict[str, Any]) -> State | InputError | None:
     return replace(state, weights={}, optimizer={}) if rank == 0 else None
 
 
-def _follow(trainer: TorchTrainer, news: Queue, objective: str) -> State | InputError:
+def _follow(
+    trainer: TorchTrainer, news: Queue, objective: str, execution: Execution
+) -> State | InputError:
     """Show the workers' news until they finish.
 
     The trainer runs in a thread: in the main one it would take over Ctrl-C.
@@ -138,7 +123,7 @@ def _follow(trainer: TorchTrainer, news: Queue, objective: str) -> State | Input
     with progress.bar("Starting workers") as show:
         while not (result.done() and news.empty()):
             with suppress(Empty):
-                match news.get(timeout=0.3):
+                match news.get(timeout=0.5):
                     case str(message):
                         progress.say(message)
                     case dict(epoch):
@@ -147,6 +132,7 @@ def _follow(trainer: TorchTrainer, news: Queue, objective: str) -> State | Input
                             f"{objective} {epoch[objective]:.4f}, "
                             f"{epoch['rows'] / epoch['seconds']:,.0f} samples/s"
                         )
+                        execution.on_epoch(epoch)
                     case step:
                         show(*step)
     return result.result()
@@ -178,7 +164,7 @@ def train(
     task: Task,
     rows: Dataset,
     valid: Dataset,
-    scale: ray.train.ScalingConfig,
+    execution: Execution,
     folder: Location,
     refit: Dataset | None = None,
 ) -> dict[str, Any]:
@@ -189,6 +175,7 @@ def train(
             sum(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
         )
         return _outcome(State(best={"epoch": 0, **validation}))
+    scale = execution.scaling()
     workers, batch_size = scale.num_workers, task.settings.batch_size
     assert isinstance(workers, int)
     # Everything is computed before the workers take the cores: lazy data would wait for ever.
@@ -216,7 +203,7 @@ def train(
                 failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
             ),
         )
-        state = _follow(trainer, news, task.objective)
+        state = _follow(trainer, news, task.objective, execution)
     news.shutdown()
     if isinstance(state, InputError):
         raise state

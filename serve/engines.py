@@ -67,7 +67,7 @@ class KeywordEngine:
         self, requests: Sequence[tuple[list[str], int | None]]
     ) -> list[list[list[generator.Keyword]]]:
         """All requests' titles in one batch, each then cut to its own k."""
-        most = max(self.generator.settings.max_keywords, *(k or 0 for _, k in requests))
+        most = max(self.generator.depth, *(k or 0 for _, k in requests))
         ranked = iter(self.generator.generate([t for titles, _ in requests for t in titles], most))
         return [
             [next(ranked)[:k] if k else self.generator.choose(next(ranked)) for _ in titles]

@@ -83,7 +83,7 @@ class Slot(Generic[E]):
         self._on_swap(engine.version)
 
     def deploy(self, model: Place) -> str:
-        """Other replicas hear of a model only once it has worked here, and its vectors are cached."""
+        """Other replicas hear of a model only once it works here and its vectors are cached."""
         with self._changing:
             engine, folder = self._build(model), Folder(model, self.kind.form)
             if folder.manifest["version"] != engine.version:

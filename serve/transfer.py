@@ -34,7 +34,7 @@ def refuse_future(times: np.ndarray, source: object) -> None:
 def import_logs(
     database: Database, articles: pa.Table, blocks: Callable[[], Iterable[pa.Table]], source: object
 ) -> dict[str, Any]:
-    """`blocks` starts a pass over the impressions. Importing the same logs again changes nothing."""
+    """`blocks` starts a pass over the impressions. Importing logs again changes nothing."""
     refuse_future(milliseconds(articles["published"]), source)
     first_sight, start = np.full(len(articles) + 1, NEVER), NEVER  # MISSING takes the last place
     for block in blocks():

@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def ray_session():
-    with cluster.session():
+    with cluster.session(include_dashboard=True):
         yield
 
 

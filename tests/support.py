@@ -13,6 +13,8 @@ TINY = {
     "embedding_size": 24,
     "filters": 32,
     "attention_size": 16,
+    "hidden_size": 32,
+    "heads": 4,
     "encoder": "words",
     "precision": "fp32",
     "learning_rate": 0.005,

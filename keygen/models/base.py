@@ -22,7 +22,7 @@ class KeywordModel(nn.Module):
 
     Settings: ClassVar[type[KeywordSettings]] = KeywordSettings
     calibrated: ClassVar[bool] = False
-    """Whether scores are probabilities, to be cut at a threshold chosen on validation."""
+    """Whether scores are probabilities, from which the number of keywords is decided."""
 
     def __init__(self, settings: Any, files: Mapping[str, bytes]) -> None:
         """`files` are those that `fit` returned."""

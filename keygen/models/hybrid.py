@@ -30,7 +30,25 @@ from newsbase.text import fold, load_jieba, spans
 from newsbase.vocabulary import Vocabulary, by_frequency
 
 PROPOSALS = 60
-TAGS = ("n", "nr", "nrt", "nrfg", "ns", "nt", "nz", "v", "vn", "a", "d", "m", "r", "i", "l", "j", "t")
+TAGS = (
+    "n",
+    "nr",
+    "nrt",
+    "nrfg",
+    "ns",
+    "nt",
+    "nz",
+    "v",
+    "vn",
+    "a",
+    "d",
+    "m",
+    "r",
+    "i",
+    "l",
+    "j",
+    "t",
+)
 
 
 class HybridSettings(KeywordSettings):
@@ -39,6 +57,7 @@ class HybridSettings(KeywordSettings):
     learning_rate_decay: float = Field(0.5, gt=0, le=1)
     fit_titles: int = Field(200_000, ge=1)
     """The index holds a sample of at most about this many titles."""
+    absent_boost: float = Field(1.55, gt=0)
     folds: int = Field(8, ge=2, le=50)
     """A training title gets its candidates from an index without its own fold."""
     hidden_size: int = Field(96, ge=1, le=4096)

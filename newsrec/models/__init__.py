@@ -1,12 +1,35 @@
 """The registry. A new model is one file here, and one line below."""
 
+from newsrec.models import (
+    cnn,
+    deepfm,
+    dfm,
+    dkn,
+    dssm,
+    floors,
+    gru,
+    libfm,
+    nrms,
+    tanr,
+    tanr_live,
+    wide_deep,
+)
 from newsrec.models.base import RecModel
-from newsrec.models.tanr import Tanr, TanrBasic
-from newsrec.models.tanr_live import TanrLive
 
 MODELS: dict[str, type[RecModel]] = {
-    "tanr-live": TanrLive,
-    "tanr": Tanr,
-    "tanr-basic": TanrBasic,
+    "random": floors.Random,
+    "popular": floors.Popular,
+    "libfm": libfm.LibFm,
+    "cnn": cnn.Cnn,
+    "dssm": dssm.Dssm,
+    "wide-deep": wide_deep.WideDeep,
+    "deepfm": deepfm.DeepFm,
+    "dfm": dfm.Dfm,
+    "dkn": dkn.Dkn,
+    "gru": gru.Gru,
+    "nrms": nrms.Nrms,
+    "tanr-basic": tanr.TanrBasic,
+    "tanr": tanr.Tanr,
+    "tanr-live": tanr_live.TanrLive,
 }
 DEFAULT_MODEL = "tanr-live"

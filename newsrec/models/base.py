@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -54,9 +55,15 @@ class RecModel(nn.Module):
         """[C]. An impression's scores must not depend on the rest of the batch."""
         raise NotImplementedError
 
+    def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
+        return click_loss(self.score(articles, batch.impressions), batch)
+
     def forward(self, batch: TrainingBatch) -> Tensor:
-        """The loss."""
-        return click_loss(self.score(self.encode(batch.features), batch.impressions), batch)
+        return self.loss(self.encode(batch.features), batch)
+
+    def remarks(self, articles: TrainingArticles) -> list[str]:
+        """What a reader of its figures should know about this training data."""
+        return []
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         """[N, topics], if the model predicts topics."""
@@ -73,6 +80,31 @@ class RecModel(nn.Module):
     def signal_scores(self, signals: Tensor) -> Tensor:
         """[C]: what the live signals add to a score, if the model uses them."""
         raise NotImplementedError
+
+
+class TwoTower(RecModel):
+    """A model whose score is the reader's vector times the candidate's encoding `vector`."""
+
+    newcomer: Tensor
+    """A parameter: the vector of a reader with no history."""
+
+    def readers(self, articles: Encodings, history: Packed) -> Tensor:
+        """[B, D]. What it gives for an empty history is ignored, but must be finite."""
+        raise NotImplementedError
+
+    def queries(self, articles: Encodings, history: Packed) -> Tensor:
+        is_new = (history.lengths == 0)[:, None]
+        return torch.where(is_new, self.newcomer.detach(), self.readers(articles, history).float())
+
+    def score(self, articles: Encodings, batch: Batch) -> Tensor:
+        readers = self.queries(articles, batch.history).index_select(0, batch.candidates.owner)
+        return (articles["vector"].index_select(0, batch.candidates.values) * readers).sum(1)
+
+    def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
+        # The newcomer learns from every click. That term adds 0, and trains nothing else.
+        shown = articles["vector"].detach()[batch.impressions.candidates.values]
+        fallback = click_loss(shown @ self.newcomer, batch)
+        return super().loss(articles, batch) + (fallback - fallback.detach())
 
 
 def click_loss(scores: Tensor, batch: TrainingBatch) -> Tensor:

@@ -1,5 +1,6 @@
 """Layers over packed titles, shared by the models."""
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed, tensor
-from newsrec.features import Tokens
+from newsrec.features.tokens import Tokens
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
@@ -122,7 +123,18 @@ def pool_tokens(titles: Packed, states: Tensor, logits: Tensor) -> Tensor:
     return tokens.pool(states, titles.softmax(logits)).float()
 
 
-def dot_scores(users: Tensor, vectors: Tensor, candidates: Packed) -> Tensor:
-    """[C]: each candidate's vector times its reader's."""
-    chosen = vectors.index_select(0, candidates.values)
-    return (chosen * users.index_select(0, candidates.owner)).sum(1)
+def perceptron(*sizes: int) -> nn.Sequential:
+    """Linear layers with ReLU between them."""
+    layers = [each for pair in pairwise(sizes) for each in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def mean_of(history: Packed, vectors: Tensor) -> Tensor:
+    """[B, D]; zeros for an empty history."""
+    return history.pool(vectors, 1 / history.lengths[history.owner]).float()
+
+
+def max_of(rows: Packed, values: Tensor) -> Tensor:
+    """[T, D] -> [R, D]: the largest of each row's values; 0 for an empty row."""
+    index = torch.arange(len(values), device=values.device)
+    return F.embedding_bag(index, values.float(), rows.offsets[:-1], mode="max")

@@ -12,14 +12,13 @@ from torch import Tensor, nn
 
 from newsbase.tensors import Packed
 from newsrec.batches import Batch, TrainingBatch
-from newsrec.features import TokenSettings
-from newsrec.models.base import Encodings, RecModel, ScoreParts, click_loss, topic_loss
+from newsrec.features.tokens import TokenSettings
+from newsrec.models.base import Encodings, ScoreParts, TwoTower, topic_loss
 from newsrec.models.layers import (
     Attention,
     WordConvolution,
     WordVectors,
     distinct_words,
-    dot_scores,
     dropout,
     pool_tokens,
 )
@@ -42,7 +41,7 @@ class TanrSettings(TokenSettings):
     """On word vectors and news vectors."""
 
 
-class Tanr(RecModel):
+class Tanr(TwoTower):
     Settings = TanrSettings
     settings: TanrSettings
     features = ("tokens",)
@@ -68,28 +67,18 @@ class Tanr(RecModel):
         # Eq. 3 depends on the article alone, so it is not repeated for every reader.
         return {"vector": r, "attention": self.news_attention(r)}
 
-    def queries(self, articles: Encodings, history: Packed) -> Tensor:
+    def readers(self, articles: Encodings, history: Packed) -> Tensor:
         alpha = history.softmax(articles["attention"].index_select(0, history.values))  # Eq. 4
-        u = history.pool(articles["vector"], alpha)  # [B, F]
-        return u + (history.lengths == 0)[:, None] * self.newcomer.detach()
-
-    def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        u = self.queries(articles, batch.history)
-        return dot_scores(u, articles["vector"], batch.candidates)
+        return history.pool(articles["vector"], alpha)  # [B, F]
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         return self.topic_predictor and self.topic_predictor(articles["vector"])  # Eq. 7
 
-    def forward(self, batch: TrainingBatch) -> Tensor:
-        articles = self.encode(batch.features)
-        loss = click_loss(self.score(articles, batch.impressions), batch)  # Eq. 5, 6
-        if (logits := self.topic_logits(articles)) is not None:
-            loss = loss + self.settings.topic_weight * topic_loss(logits, batch.topics)  # Eq. 8, 9
-        # The stand-in for a reader with no history learns from every click. The term adds 0 to
-        # the loss, and its gradient reaches nothing else.
-        shown = articles["vector"].detach()[batch.impressions.candidates.values]
-        fallback = click_loss(shown @ self.newcomer, batch)
-        return loss + (fallback - fallback.detach())
+    def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
+        loss = super().loss(articles, batch)  # Eq. 5, 6
+        if (logits := self.topic_logits(articles)) is None:
+            return loss
+        return loss + self.settings.topic_weight * topic_loss(logits, batch.topics)  # Eq. 8, 9
 
     def parts(self, articles: Encodings, batch: Batch) -> ScoreParts:
         history, candidates, vectors = batch.history, batch.candidates, articles["vector"]

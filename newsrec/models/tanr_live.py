@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from newsbase.tensors import Packed, tensor
 from newsrec.batches import NO_TOPIC, Batch, TrainingBatch
-from newsrec.features import SentenceSettings
+from newsrec.features.sentences import SentenceSettings
 from newsrec.live import SIGNALS
 from newsrec.models.base import (
     Encodings,
@@ -26,6 +26,7 @@ from newsrec.models.base import (
     TrainingArticles,
     topic_loss,
 )
+from newsrec.models.layers import mean_of
 
 PACE = 20.0
 """The few scalar weights have ample data, so they learn this much faster than the matrices."""
@@ -141,7 +142,7 @@ class TanrLive(RecModel):
 
     def _mean_click(self, articles: Encodings, history: Packed) -> tuple[Tensor, Tensor]:
         """[B, D], and each reader's scale: varied interests must not weaken the match."""
-        mean = history.pool(articles["vector"], 1 / history.lengths[history.owner])
+        mean = mean_of(history, articles["vector"])
         return mean, self.scalars()[0] / (mean.square().sum(1) + 0.01).sqrt()
 
     def queries(self, articles: Encodings, history: Packed) -> Tensor:
@@ -168,8 +169,8 @@ class TanrLive(RecModel):
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         return self.topic_predictor and articles["topics"]
 
-    def forward(self, batch: TrainingBatch) -> Tensor:
-        articles, signals = self.encode(batch.features), batch.impressions.signals
+    def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
+        signals = batch.impressions.signals
         assert signals is not None
         interest = self._matches(articles, batch.impressions).sum(1)
         # The second term keeps the headlines good on their own, for when no events arrive.

@@ -1,6 +1,7 @@
 """`newsdesk keywords`"""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -72,11 +73,12 @@ def train(
     recipe = Recipe.of(model, o.settings(config, assignments))
     check_target(out, FORMAT)
     with o.on_ray(address, corpus, valid):
+        from pipelines.execution import Execution
         from pipelines.keywords.prepare import open_corpus
         from pipelines.keywords.train import train
 
         held_out = open_corpus(valid, "test") if valid else None
-        report = train(open_corpus(corpus), recipe, out, workers, held_out)
+        report = train(open_corpus(corpus), recipe, out, Execution(workers), held_out)
     o.emit(report, as_json, show.training)
 
 
@@ -136,7 +138,7 @@ def compare(
     out: o.Out,
     models: o.Models = None,
     seeds: o.Seeds = 1,
-    workers: o.Workers = None,
+    workers: o.RunWorkers = 1,
     config: o.Config = None,
     assignments: o.Set = None,
     address: o.Address = None,
@@ -154,3 +156,38 @@ def compare(
 
         report = compare(train, test, recipes, seeds, out, workers)
     o.emit(report, as_json, show.keyword_comparison)
+
+
+@app.command()
+def tune(
+    corpus: Corpus,
+    out: o.Out,
+    model: o.ModelName = None,
+    valid: Valid = None,
+    space: o.SpaceFile = None,
+    search: o.Method = o.Method.optuna,
+    trials: o.Trials = 12,
+    asha: o.Asha = True,
+    workers: o.RunWorkers = 1,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search the learning rate and sizes, or any --space. The winner is OUT/best."""
+    from keygen.recipe import Recipe
+
+    values = o.settings(config, assignments)
+    make = partial(Recipe.of, model)
+    searched = o.space(
+        space, {"embedding_size": [32, 64, 128], "hidden_size": [64, 128, 256]}, values, make
+    )
+    with o.on_ray(address, corpus, valid, sweep=True):
+        from pipelines.keywords.prepare import open_corpus
+        from pipelines.keywords.tune import tune
+        from pipelines.tuning import Search
+
+        held_out = open_corpus(valid, "test") if valid else None
+        plan = Search(searched, search.value, trials, asha, workers)
+        report = tune(open_corpus(corpus), held_out, make(values), plan, out)
+    o.emit(report, as_json, show.sweep)

@@ -5,12 +5,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from newsbase.errors import InputError
 from pipelines import cluster
+
+if TYPE_CHECKING:
+    from pipelines.space import Space
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="Which model.")]
@@ -38,6 +41,32 @@ class Language(StrEnum):
     zh = "zh"
 
 
+class Method(StrEnum):
+    grid = "grid"
+    random = "random"
+    optuna = "optuna"
+
+
+SpaceFile = Annotated[str | None, Option(metavar="FILE", help="What to search, as YAML.")]
+Trials = Annotated[int, Option(min=1, help="How many; a grid runs all of its own.")]
+Asha = Annotated[bool, Option(help="Stop poor trials early.")]
+RunWorkers = Annotated[int, Option(min=1, help="Training workers of each run.")]
+
+
+def space(
+    file: str | None,
+    usual: dict[str, Any],
+    values: dict[str, Any],
+    make: Callable[[dict[str, Any]], Any],
+) -> "Space":
+    """From a file, or else the `usual` one. `make` turns settings into a recipe."""
+    from newsbase.settings import read_yaml
+    from pipelines.space import Space
+
+    written = read_yaml(file) if file else Space.around(make(values).settings, usual, values)
+    return Space.parse(written, lambda changes: make(values | changes).settings)
+
+
 def settings(config: str | None, assignments: list[str] | None) -> dict[str, Any]:
     from newsbase.settings import collect
 
@@ -45,14 +74,15 @@ def settings(config: str | None, assignments: list[str] | None) -> dict[str, Any
 
 
 @contextmanager
-def on_ray(address: str | None, *inputs: str | None) -> Iterator[None]:
+def on_ray(address: str | None, *inputs: str | None, sweep: bool = False) -> Iterator[None]:
     """A Ray session in which nothing reaches stdout. A mistyped input is refused before it."""
     from newsbase.location import Location
 
     for location in map(Location.of, filter(None, inputs)):
         if not (location.is_file() or location.is_folder()):
             raise InputError(f"{location} does not exist.")
-    with redirect_stdout(sys.stderr), cluster.session(address):
+    # Ray frees the workers of a stopped trial only through its dashboard.
+    with redirect_stdout(sys.stderr), cluster.session(address, include_dashboard=sweep):
         yield
 
 

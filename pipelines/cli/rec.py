@@ -1,6 +1,7 @@
 """`newsdesk rec`"""
 
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -77,10 +78,11 @@ def train(
     recipe = Recipe.of(model, o.settings(config, assignments), previous)
     check_target(out, FORMAT)
     with o.on_ray(address, *logs, valid):
+        from pipelines.execution import Execution
         from pipelines.rec.train import open_split, train
 
         split = open_split(logs, valid, recipe.settings.valid_share, timezone)
-        report = train(split, recipe, out, workers, refit)
+        report = train(split, recipe, out, Execution(workers), refit)
     o.emit(report, as_json, show.training)
 
 
@@ -150,3 +152,73 @@ def recommend(
         raise InputError(f"{articles} has no article {unknown[0]}.")
     items = recommender.recommend(history or (), k, explain=True)
     o.emit({"items": list(map(asdict, items))}, as_json, show.recommendations)
+
+
+@app.command()
+def tune(
+    logs: ManyLogs,
+    out: o.Out,
+    model: o.ModelName = None,
+    valid: Valid = None,
+    space: o.SpaceFile = None,
+    search: o.Method = o.Method.optuna,
+    trials: o.Trials = 12,
+    asha: o.Asha = True,
+    workers: o.RunWorkers = 1,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search λ, K and the learning rate, or any --space. The winner is OUT/best."""
+    from newsrec.recipe import Recipe
+
+    values = o.settings(config, assignments)
+    make = partial(Recipe.of, model)
+    searched = o.space(
+        space, {"topic_weight": {"uniform": [0, 1]}, "negatives": [2, 4, 8, 16]}, values, make
+    )
+    with o.on_ray(address, *logs, valid, sweep=True):
+        from pipelines.rec.train import open_split
+        from pipelines.rec.tune import tune
+        from pipelines.tuning import Search
+
+        split = open_split(logs, valid, make(values).settings.valid_share, timezone)
+        report = tune(
+            split, make(values), Search(searched, search.value, trials, asha, workers), out
+        )
+    o.emit(report, as_json, show.sweep)
+
+
+@app.command()
+def compare(
+    train: Annotated[str, Argument(metavar="TRAIN", help=LOGS)],
+    test: Annotated[str, Argument(metavar="TEST")],
+    out: o.Out,
+    models: o.Models = None,
+    seeds: o.Seeds = 3,
+    ablations: Annotated[bool, Option(help="With tanr, also vary its attention and λ.")] = True,
+    valid: Valid = None,
+    workers: o.RunWorkers = 1,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    timezone: o.Timezone = "UTC",
+    address: o.Address = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train and test several models over several seeds, and write OUT/report.html."""
+    from newsbase.settings import for_each_model
+    from newsrec.models import MODELS
+    from newsrec.recipe import Recipe
+
+    values = for_each_model(MODELS, models, o.settings(config, assignments))
+    recipes = [Recipe.of(name, own) for name, own in values.items()]
+    with o.on_ray(address, train, test, valid):
+        from pipelines.rec.compare import compare
+        from pipelines.rec.prepare import open_logs
+        from pipelines.rec.train import open_split
+
+        split = open_split([train], valid, recipes[0].settings.valid_share, timezone)
+        report = compare(split, open_logs(test, timezone), recipes, seeds, out, workers, ablations)
+    o.emit(report, as_json, show.comparison)

@@ -62,6 +62,8 @@ def notes(report: Mapping[str, Any]) -> None:
     for reason, count in report.get("skipped", report.get("dropped", {})).items():
         if count:
             say(f"Left out: {count:,} {LEFT_OUT[reason]}.")
+    for remark in report.get("remarks", ()):
+        say(remark)
     if report.get("generated"):
         say("The data is generated, so these figures say nothing about real news.")
 
@@ -183,5 +185,36 @@ def keyword_comparison(report: Report) -> None:
         table(
             [example["title"], ""], [(n, ", ".join(k)) for n, k in example["keywords"].items()], 2
         )
+    say(f"The report is in {report['out']}.")
+    notes(report)
+
+
+def comparison(report: Report) -> None:
+    rows = [
+        [
+            r["model"],
+            r["protocol"],
+            r["auc"],
+            r["auc_sd"],
+            r["ndcg@10"],
+            r["verdict"],
+            round(r["training_seconds"]),
+        ]
+        for r in report["models"]
+    ]
+    table(["Model", "Protocol", "AUC", "±", "nDCG@10", "Verdict", "Seconds"], rows, numbers_from=2)
+    say(f"The report is in {report['out']}.")
+    notes(report)
+
+
+def sweep(report: Report) -> None:
+    columns = [
+        name for name in report["trials"][0] if name not in ("trial", "training_seconds", "error")
+    ]
+    table(
+        [name.replace("_", " ") for name in columns],
+        [[t.get(c) for c in columns] for t in report["trials"]],
+    )
+    say(f"The best model is {report['model']}, and its settings are {report['model']}.yaml.")
     say(f"The report is in {report['out']}.")
     notes(report)

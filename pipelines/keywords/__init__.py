@@ -1,1 +1,1 @@
-"""The keyword stages: prepare, train, evaluate, generate, compare."""
+"""The keyword stages: prepare, train, evaluate, generate, tune, compare."""

@@ -23,7 +23,7 @@ def evaluate(generator: KeywordGenerator, corpus: Corpus) -> dict[str, Any]:
 
     def judged(block: pa.Table) -> Counter[str]:
         generator, sums = shared.get(), Counter[str]()
-        ranked = generator.rank(block, max(generator.settings.max_keywords, 5))
+        ranked = generator.rank(block, generator.depth)
         columns = block["title"].to_pylist(), block["keywords"].to_pylist()
         for title, gold, keywords in zip(*columns, ranked, strict=True):
             chosen, top5 = (

@@ -17,6 +17,7 @@ from newsbase.errors import InputError
 from newsbase.folder import check_target
 from newsbase.location import Location, Place
 from pipelines import blocks, progress, training
+from pipelines.execution import Execution
 from pipelines.keywords.prepare import Corpus, cut
 
 
@@ -49,11 +50,11 @@ def train(
     corpus: Corpus,
     recipe: Recipe,
     out: Place,
-    workers: int | None = None,
+    execution: Execution,
     valid: Corpus | None = None,
 ) -> dict[str, Any]:
     check_target(out, FORMAT)
-    name, settings, scale = recipe.name, recipe.settings, training.scaling(workers)
+    name, settings, scale = recipe.name, recipe.settings, execution.scaling()
     rows, valid_rows = _split(corpus, valid, settings)
     sample = partial(splits.inside, purpose="fit", share=settings.fit_titles / len(corpus))
     pieces = list(blocks.tables(blocks.each(rows, sample)))
@@ -65,6 +66,6 @@ def train(
     report: dict[str, Any] = {"generated": corpus.generated, "dropped": corpus.dropped()}
     identity = name, settings.model_dump(), corpus.identity, valid and valid.identity
     with training.run_folder(Location.of(out), identity, scale.num_workers) as folder:
-        report |= training.train(task, _examples(generator, rows), valid_rows, scale, folder)
-        version = replace(generator, threshold=report["validation"]["threshold"]).save(out, report)
+        report |= training.train(task, _examples(generator, rows), valid_rows, execution, folder)
+        version = replace(generator, unlisted=report["validation"]["unlisted"]).save(out, report)
     return {"model": name, "version": version, **report}

@@ -1,1 +1,1 @@
-"""The recommender's stages: prepare, train, evaluate, predict."""
+"""The recommender's stages: prepare, train, evaluate, predict, tune, compare."""

@@ -38,7 +38,7 @@ class Logs:
     @property
     def identity(self) -> str:
         """Equal for equal content, raw or prepared."""
-        articles = pl.DataFrame(self.articles).hash_rows().to_numpy()
+        articles = pl.DataFrame(self.articles.select(schema.ARTICLES.names)).hash_rows().to_numpy()
         return digest(articles.tobytes(), str(self.summary.checksum))
 
     def skipped(self) -> dict[str, int]:
@@ -50,12 +50,14 @@ def open_logs(place: Place, timezone: str = "UTC") -> Logs:
     progress.say(f"Reading {location}")
     if read_manifest(location) and not (location / "behaviors.tsv").is_file():
         folder = Folder(location, FORMAT)
-        articles = parts.read_table(folder / "articles.parquet", schema.ARTICLES).combine_chunks()
+        articles = parts.read_table(
+            folder / "articles.parquet", schema.ARTICLES_IN_LOGS
+        ).combine_chunks()
         impressions = parts.read(folder, "impressions", schema.IMPRESSIONS)
         generated, repeated = folder.manifest["generated"], folder.manifest["repeated_articles"]
     else:
         behaviors = mind.find(location, "behaviors.tsv")
-        articles, repeated = mind.read_articles(mind.find(location, "news.tsv"), timezone)
+        articles, repeated = mind.read_log_articles(location, timezone)
         ids = blocks.Shared(flat(articles["id"]))
         impressions = blocks.materialize(
             blocks.from_lines(behaviors, lambda c: mind.read_impressions(c, ids.get(), timezone))

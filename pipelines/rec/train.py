@@ -12,11 +12,14 @@ from newsbase.errors import InputError
 from newsbase.folder import check_target
 from newsbase.location import Location, Place
 from newsrec.batches import click_rows
+from newsrec.features import EXTRACTORS
 from newsrec.live import Counts
+from newsrec.models import MODELS
 from newsrec.ranker import FORMAT, Ranker
 from newsrec.recipe import Recipe
 from newsrec.schema import Outcomes, milliseconds
 from pipelines import blocks, training
+from pipelines.execution import Execution
 from pipelines.rec import signals
 from pipelines.rec.prepare import Logs, combine, open_logs, share_articles
 from pipelines.transforms import on_ray
@@ -30,6 +33,10 @@ class Split:
     valid_start: int
     """When validation's first impression happens."""
     valid_position: int | None = None
+
+    @property
+    def identity(self) -> list[object]:
+        return [self.logs.identity, self.valid_start, self.valid_position]
 
     def part(self, impressions: Dataset, valid: bool) -> Dataset:
         start, position = self.valid_start, self.valid_position
@@ -65,6 +72,15 @@ def open_split(
     return split
 
 
+def warm_caches(recipes: Sequence[Recipe], *articles: pa.Table) -> None:
+    """Tokenise and encode once, before many runs each start to."""
+    wanted = {name: recipe.settings for recipe in recipes for name in MODELS[recipe.name].features}
+    for name, settings in wanted.items():
+        extractor = EXTRACTORS[name].create(settings, articles[0], on_ray)
+        for table in articles:
+            extractor.extract(table, on_ray)
+
+
 def _with_signals(split: Split, ranker: Ranker, counts: Counts) -> tuple[Dataset, Dataset]:
     """All impressions as training sees them, and the validation ones as the protocol does."""
     logs, settings = split.logs, ranker.settings
@@ -81,10 +97,10 @@ def _with_signals(split: Split, ranker: Ranker, counts: Counts) -> tuple[Dataset
 
 
 def train(
-    split: Split, recipe: Recipe, out: Place, workers: int | None = None, refit: bool = False
+    split: Split, recipe: Recipe, out: Place, execution: Execution, refit: bool = False
 ) -> dict[str, Any]:
     check_target(out, FORMAT)
-    logs, settings, scale = split.logs, recipe.settings, training.scaling(workers)
+    logs, settings, scale = split.logs, recipe.settings, execution.scaling()
     ranker, task = Ranker.start(
         recipe.name, settings, logs.articles, logs.summary, on_ray, recipe.previous
     )
@@ -101,13 +117,14 @@ def train(
         "skipped": logs.skipped(),
         "continued_from": recipe.previous and recipe.previous.version,
         "refit": refit,
+        "remarks": ranker.model.remarks(task.articles),
     }
-    identity = recipe.name, settings.model_dump(), report, logs.identity, split.valid_start
+    identity = recipe.name, settings.model_dump(), report, split.identity
     with training.run_folder(
         Location.of(out), identity, ranker.identity(), scale.num_workers
     ) as folder:
         extra = clicks(valid=True) if refit else None
-        report |= training.train(task, clicks(valid=False), valid, scale, folder, extra)
+        report |= training.train(task, clicks(valid=False), valid, execution, folder, extra)
         # The counts close a delay early, so that a log which follows at once may use them.
         counts = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
         version = ranker.with_counts(counts, logs.articles).save(out, report)

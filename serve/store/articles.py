@@ -30,6 +30,7 @@ def put(
     A file, unlike a post, leaves alone what was posted or deleted. With `renew`, an undated article
     that is stored already arrives again.
     """
+    table = table.select(schema.ARTICLES.names)
     times = table["published"].cast(pa.int64())
     given = table.set_column(table.schema.get_field_index("published"), "published", times)
     changed = 0

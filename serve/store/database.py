@@ -68,7 +68,7 @@ class Database:
             )
 
     def _schema_version(self) -> int:
-        """Creates the tables if there are none, under a lock: two applications may start at once."""
+        """Creates the tables if there are none, under a lock: two servers may start at once."""
         with self.engine.begin() as connection:
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7810325)"
             connection.exec_driver_sql(lock)

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from newsbase.errors import InputError
 from newsbase.text import in_process
 from newsrec import Recommender
 from newsrec.articles import articles_table
+from newsrec.features.terms import Terms, TermSettings
 from newsrec.local import train
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
@@ -104,3 +106,27 @@ def test_continuing_cannot_change_the_model(rec_model):
         Recipe.of(None, {"filters": 64}, rec_model("tanr"))
     with pytest.raises(InputError, match="cannot become tanr-live"):
         Recipe.of("tanr-live", {}, rec_model("tanr"))
+
+
+def test_dkn_links_entities_to_their_words_and_loads_their_vectors(logs, tmp_path):
+    clinics = '[{"WikidataId": "Q1", "SurfaceForms": ["Sleep Clinics"]}]'
+
+    def linked(rows):
+        return [[*r[:6], clinics if "Sleep Clinics" in r[3] else "[]", "[]"] for r in rows]
+
+    source = edited(logs / "test", tmp_path, news=linked)
+    (source / "entity_embedding.vec").write_text("Q0\t0\t0\t0\t\nQ1\t1\t2\t3\t\n")
+    ranker = train(source, "dkn", **tiny("dkn", epochs=1))
+    extractor = ranker.extractors["linked_tokens"]
+    table = articles_table([{"id": "-", "title": "Why sleep clinics test", "entities": clinics}])
+    assert extractor.extract(table, in_process).values[:, 1].tolist() == [0, 1, 1, 0]
+    assert extractor.vectors.tolist() == [[0, 0, 0], [1, 2, 3]]
+
+
+def test_terms_are_scikit_learns_tf_idf():
+    titles = ["aa bb bb", "bb cc", "cc dd aa aa", ""]
+    table = articles_table({"id": "-", "title": title} for title in titles)
+    terms = Terms.create(TermSettings(min_count=1), table, in_process).adapted(table, in_process)
+    reference = TfidfVectorizer(vocabulary=terms.vocabulary.words).fit_transform(titles)
+    found = terms.extract(table, in_process).values
+    np.testing.assert_allclose(found, np.stack([reference.indices, reference.data], 1), rtol=1e-6)

@@ -39,7 +39,9 @@ def test_served_scores_equal_offline_ones(replica, sqlite, rec_model, logs, name
     assert served["scores"] == pytest.approx(offline.score(HISTORY, CANDIDATES), abs=1e-3)
     assert (served["unknown"], served["model"]) == (["gone"], offline.ranker.version)
     items = server.post("/rec/recommend", history=HISTORY, k=3, explain=True)["items"]
-    assert [i["score"] for i in items] == pytest.approx([i.score for i in offline.recommend(HISTORY, 3)], abs=1e-3)
+    assert [i["score"] for i in items] == pytest.approx(
+        [i.score for i in offline.recommend(HISTORY, 3)], abs=1e-3
+    )
 
 
 def test_articles_reach_every_replica_and_are_encoded_once(replica, store, logs):
@@ -54,7 +56,9 @@ def test_articles_reach_every_replica_and_are_encoded_once(replica, store, logs)
         assert each.post("/rec/score", candidates=["a/1", "N1"])["unknown"] == ["N1"]
         assert "a/1" in each.recommended(topics=["sports"], history=["N2"], max_age_hours=1)
     assert [each.call("GET", "/rec/health")["encoded"] for each in (second, restarted)] == [0, 0]
-    assert "a/1" in [a["id"] for a in second.call("GET", "/rec/articles?q=DERBY harbor")["articles"]]
+    assert "a/1" in [
+        a["id"] for a in second.call("GET", "/rec/articles?q=DERBY harbor")["articles"]
+    ]
     assert second.call("GET", "/rec/articles?q=%25")["articles"] == []
     second.call("DELETE", "/rec/articles/a/1")
     second.call("DELETE", "/rec/articles/never", 404)
@@ -63,9 +67,14 @@ def test_articles_reach_every_replica_and_are_encoded_once(replica, store, logs)
 def test_events_give_a_history_and_feed_the_live_signals(replica, store):
     first, second = replica(store), replica(store)
     first.post("/rec/articles", articles=articles("hit", "flop", "other"))
-    shown = [{"id": n, "user": f"u{n}", "time": ago(minutes=5), "shown": ["hit", "flop"]} for n in range(20)]
+    shown = [
+        {"id": n, "user": f"u{n}", "time": ago(minutes=5), "shown": ["hit", "flop"]}
+        for n in range(20)
+    ]
     first.post("/rec/events", events=shown)
-    first.post("/rec/events", events=[{"id": n, "user": f"u{n}", "clicked": ["hit"]} for n in range(20)])
+    first.post(
+        "/rec/events", events=[{"id": n, "user": f"u{n}", "clicked": ["hit"]} for n in range(20)]
+    )
     eventually(lambda: second.recommended() == ["hit", "other", "flop"])
     assert replica(store).recommended() == ["hit", "other", "flop"]
     assert "hit" not in second.recommended(user="u1")
@@ -75,7 +84,9 @@ def test_events_give_a_history_and_feed_the_live_signals(replica, store):
 
 def test_old_articles_are_fetched_on_demand_and_never_recommended(replica, store, monkeypatch):
     old = {"id": "old", "title": SPORTS, "published": ago(days=30)}
-    replica(store).post("/rec/articles", articles=[old, {"id": "new", "title": "Harbor Falcons host"}])
+    replica(store).post(
+        "/rec/articles", articles=[old, {"id": "new", "title": "Harbor Falcons host"}]
+    )
     server = replica(store)
     held = server.slots["rec"].engine.recommender.catalogue.row_of
     assert list(held) == ["new"]
@@ -93,15 +104,22 @@ def test_zoneless_times_follow_the_timezone_and_future_ones_are_refused(replica,
     server = replica(sqlite, timezone="Asia/Shanghai")
     server.post("/rec/articles", articles=articles("a", published=beijing))
     assert server.recommended(max_age_hours=0.1) == ["a"]
-    server.post("/rec/events", 422, events=[{"id": "1", "user": "u", "time": ago(hours=-1), "shown": ["a"]}])
+    server.post(
+        "/rec/events", 422, events=[{"id": "1", "user": "u", "time": ago(hours=-1), "shown": ["a"]}]
+    )
 
 
 def test_scoring_goes_on_while_the_store_is_down(replica, postgres, logs):
     server = replica(postgres, articles=logs / "test")
     url = server.database.url
-    with sa.create_engine(url.set(database="postgres"), isolation_level="AUTOCOMMIT").connect() as admin:
+    with sa.create_engine(
+        url.set(database="postgres"), isolation_level="AUTOCOMMIT"
+    ).connect() as admin:
         admin.exec_driver_sql(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS false")
-        admin.exec_driver_sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{url.database}'")
+        admin.exec_driver_sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            f"WHERE datname = '{url.database}'"
+        )
         eventually(lambda: not server.call("GET", "/rec/health")["store"])
         assert not server.post("/rec/score", history=["N1"], candidates=["N2"])["degraded"]
         assert server.post("/rec/recommend", user="u")["degraded"]
@@ -112,7 +130,9 @@ def test_scoring_goes_on_while_the_store_is_down(replica, postgres, logs):
     server.post("/rec/articles", articles=articles("a"))
 
 
-def test_deploying_swaps_every_replica_and_a_broken_model_changes_nothing(replica, store, rec_model, logs, tmp_path):
+def test_deploying_swaps_every_replica_and_a_broken_model_changes_nothing(
+    replica, store, rec_model, logs, tmp_path
+):
     first, second = replica(store, articles=logs / "test"), replica(store)
 
     def serving(server):
@@ -131,7 +151,9 @@ def test_deploying_swaps_every_replica_and_a_broken_model_changes_nothing(replic
     shutil.rmtree(folder)
     eventually(lambda: serving(second) == "tanr")
     expected = Recommender.load(rec_model("tanr"), logs / "test").score(HISTORY, CANDIDATES)
-    assert second.post("/rec/score", history=HISTORY, candidates=CANDIDATES)["scores"] == pytest.approx(expected, abs=1e-4)
+    assert second.post("/rec/score", history=HISTORY, candidates=CANDIDATES)[
+        "scores"
+    ] == pytest.approx(expected, abs=1e-4)
     assert serving(replica(store)) == "tanr"  # a restart does not undo it
     second.post("/rec/rollback")
     eventually(lambda: serving(first) == "tanr-live")
@@ -139,11 +161,18 @@ def test_deploying_swaps_every_replica_and_a_broken_model_changes_nothing(replic
 
 def test_concurrent_keyword_requests_each_get_their_own_answer(replica, sqlite, keyword_model):
     server, offline = replica(sqlite, None, keyword_model()), KeywordGenerator.load(keyword_model())
-    asked = [(["央行下调利率", ""], None), (["海港队赢得总决赛"], 5), ([], 1), (["小吃摊推出饺子"], 1)] * 4
+    asked = [
+        (["央行下调利率", ""], None),
+        (["海港队赢得总决赛"], 5),
+        ([], 1),
+        (["小吃摊推出饺子"], 1),
+    ] * 4
     with ThreadPoolExecutor(16) as pool:
         answers = pool.map(lambda a: server.post("/keywords/generate", titles=a[0], k=a[1]), asked)
     for (titles, k), answer in zip(asked, answers, strict=True):
-        found = [[keyword["text"] for keyword in result["keywords"]] for result in answer["results"]]
+        found = [
+            [keyword["text"] for keyword in result["keywords"]] for result in answer["results"]
+        ]
         assert found == [[keyword.text for keyword in each] for each in offline.generate(titles, k)]
 
 
@@ -173,7 +202,9 @@ def test_with_a_key_only_health_and_pages_are_open(replica, sqlite):
     server.call("GET", "/rec/health")
     server.call("DELETE", "/rec/users/health", 401)
     server.call("GET", "/rec/articles", 401, headers={"Authorization": "Bearer wrông"})
-    server.call("GET", "/rec/articles", headers={"Authorization": "Bearer sesame", "Host": "example.com"})
+    server.call(
+        "GET", "/rec/articles", headers={"Authorization": "Bearer sesame", "Host": "example.com"}
+    )
 
 
 def test_limits(replica, sqlite):
@@ -183,7 +214,12 @@ def test_limits(replica, sqlite):
     server.post("/rec/score", 422, candidates=["a"] * 1001)
     server.post("/rec/topics", 422, titles=["a" * 1001])
     server.post("/rec/recommend", 422, history=["a"], user="u")
-    for body in json.dumps({"titles": ["\ud800"]}), '{"\\ud800": NaN}', '{"titles": ["\\u0000"]}', "{":
+    for body in (
+        json.dumps({"titles": ["\ud800"]}),
+        '{"\\ud800": NaN}',
+        '{"titles": ["\\u0000"]}',
+        "{",
+    ):
         server.call("POST", "/rec/topics", 422, data=body, headers=json_type)
 
 

@@ -57,10 +57,18 @@ def running(kind):
     return serve.status().applications[kind].deployments[kind].replica_states.get("RUNNING", 0)
 
 
-def test_scaling_overload_swaps_and_a_killed_replica(port, sqlite, rec_model, keyword_model, logs, newsdesk, tmp_path):
-    url, models = f"http://127.0.0.1:{port}", {"rec": str(rec_model()), "keywords": str(keyword_model())}
+def test_scaling_overload_swaps_and_a_killed_replica(
+    port, sqlite, rec_model, keyword_model, logs, newsdesk, tmp_path
+):
+    url, models = (
+        f"http://127.0.0.1:{port}",
+        {"rec": str(rec_model()), "keywords": str(keyword_model())},
+    )
     quick = {"max_replicas": 2, "target_requests": 1, "upscale_delay": 0, "downscale_delay": 3}
-    settings = {"rec": ServeSettings(**quick), "keywords": ServeSettings(max_replicas=1, max_requests=1, max_queued=1)}
+    settings = {
+        "rec": ServeSettings(**quick),
+        "keywords": ServeSettings(max_replicas=1, max_requests=1, max_queued=1),
+    }
     Server(models, settings, Database(sqlite), str(logs / "test"), None).start("127.0.0.1", port)
 
     def post(path, **body):
@@ -85,7 +93,9 @@ def test_scaling_overload_swaps_and_a_killed_replica(port, sqlite, rec_model, ke
     eventually(lambda: running("rec") == 1, 60)
 
     def write(name):
-        return name, post("/rec/events", events=[{"id": name, "user": "u", "shown": ["N1", "N2"]}]).ok
+        return name, post(
+            "/rec/events", events=[{"id": name, "user": "u", "shown": ["N1", "N2"]}]
+        ).ok
 
     with load(write, 3) as writes:
         eventually(lambda: len(writes) > 20)
@@ -95,7 +105,9 @@ def test_scaling_overload_swaps_and_a_killed_replica(port, sqlite, rec_model, ke
         before = len(writes)
         eventually(lambda: sum(ok for _, ok in writes[before:]) > 20, 60)
     newsdesk("rec", "export", "--store", sqlite, "--out", tmp_path / "out")
-    assert {name for name, ok in writes if ok} <= set(read_logs(tmp_path / "out")[1]["id"].to_pylist())
+    assert {name for name, ok in writes if ok} <= set(
+        read_logs(tmp_path / "out")[1]["id"].to_pylist()
+    )
 
     metrics = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}"
     wanted = f'version="{old}"', "ray_serve_num_http_requests", "ray_serve_http_request_latency_ms"
@@ -113,11 +125,15 @@ def test_the_cluster_config_deploys(port, postgres, rec_model, keyword_model, lo
     config["http_options"] = {"host": "127.0.0.1", "port": port}
     serve.start(http_options=config["http_options"])
     serve.context._get_global_client().deploy_apps(ServeDeploySchema.model_validate(config))
-    eventually(lambda: [a.status for a in serve.status().applications.values()] == ["RUNNING"] * 3, 120)
+    eventually(
+        lambda: [a.status for a in serve.status().applications.values()] == ["RUNNING"] * 3, 120
+    )
     url = f"http://127.0.0.1:{port}/rec"
     assert requests.get(f"{url}/health", timeout=30).json()["articles"] == 800
     assert requests.post(f"{url}/recommend", json={}, timeout=30).status_code == 401
-    assert requests.post(f"{url}/recommend", json={}, headers={"X-API-Key": "sesame"}, timeout=30).ok
+    assert requests.post(
+        f"{url}/recommend", json={}, headers={"X-API-Key": "sesame"}, timeout=30
+    ).ok
 
 
 def test_unsafe_set_ups_are_refused(monkeypatch, newsdesk, rec_model, sqlite):
@@ -134,7 +150,9 @@ def test_unsafe_set_ups_are_refused(monkeypatch, newsdesk, rec_model, sqlite):
 
 
 def test_import_and_export_from_the_command_line(newsdesk, sqlite, logs, tmp_path):
-    added = [newsdesk("rec", "import", logs / "test", "--store", sqlite, "--json") for _ in range(2)]
+    added = [
+        newsdesk("rec", "import", logs / "test", "--store", sqlite, "--json") for _ in range(2)
+    ]
     assert [each["impressions"] for each in added] == [200, 0]
     options = "--store", sqlite, "--out", tmp_path / "out", "--json"
     early, late = (

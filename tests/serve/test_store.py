@@ -59,7 +59,10 @@ def test_import_is_idempotent_and_export_gives_the_logs_back(store, logs, tmp_pa
 
     def content(folder):
         articles, impressions = read_logs(folder)
-        ids, rows = np.array(articles["id"]), impressions.drop_columns("position").sort_by("id").to_pylist()
+        ids, rows = (
+            np.array(articles["id"]),
+            impressions.drop_columns("position").sort_by("id").to_pylist(),
+        )
         named = [r | {k: ids[r[k]].tolist() for k in ("history", "candidates")} for r in rows]
         return articles.sort_by("id"), named
 
@@ -70,9 +73,13 @@ def test_import_is_idempotent_and_export_gives_the_logs_back(store, logs, tmp_pa
 def test_exported_histories_are_strictly_earlier_clicks(store, tmp_path):
     database, articles = Database(store), [(i, "", i) for i in "abcd"]
     for day in (1, 2):  # two files that number their impressions alike
-        imported(database, write_logs(tmp_path / "in", articles, [(f"2020-01-0{day}", "b a", "c-0")]))
+        imported(
+            database, write_logs(tmp_path / "in", articles, [(f"2020-01-0{day}", "b a", "c-0")])
+        )
     late = 1_600_000_000_000
-    events.record(database, [Event("x", "U1", late, ["c"], ["c"]), Event("y", "U1", late + 1, ["d"], ["d"])])
+    events.record(
+        database, [Event("x", "U1", late, ["c"], ["c"]), Event("y", "U1", late + 1, ["d"], ["d"])]
+    )
     assert transfer.export_logs(database, tmp_path / "out")["impressions"] == 4
     transfer.export_logs(database, tmp_path / "out", since=late)
     assert read_logs(tmp_path / "out")[1]["history"].to_pylist() == [[1, 0], [1, 0, 2]]
@@ -82,14 +89,19 @@ def test_exported_histories_are_strictly_earlier_clicks(store, tmp_path):
 
 def test_future_logs_are_refused(sqlite, tmp_path):
     with pytest.raises(InputError, match=r"future time.*--timezone"):
-        imported(Database(sqlite), write_logs(tmp_path, [("a", "", "")], [("2999-01-01", "", "a-1")]))
+        imported(
+            Database(sqlite), write_logs(tmp_path, [("a", "", "")], [("2999-01-01", "", "a-1")])
+        )
 
 
 def test_an_erased_reader_leaves_no_trace_in_the_file(sqlite, tmp_path):
     database = Database(sqlite)
     events.record(database, [Event("1", reader, 1, ["a"], ["a"]) for reader in ("secret", "other")])
     events.erase(database, "secret")
-    assert (events.history(database, "secret", 9), events.history(database, "other", 9)) == ([], ["a"])
+    assert (events.history(database, "secret", 9), events.history(database, "other", 9)) == (
+        [],
+        ["a"],
+    )
     assert not any(b"secret" in file.read_bytes() for file in tmp_path.glob("store.db*"))
 
 

@@ -1,9 +1,7 @@
-"""Article features. A model names the ones it needs, and its folder keeps their extractors."""
+"""A title as tokens with pretrained vectors."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,39 +10,16 @@ from pydantic import Field
 
 from newsbase import pretrained
 from newsbase.errors import InputError
-from newsbase.hashing import HashedWords
 from newsbase.location import Location
-from newsbase.pretrained import CONFIG, POOLING, TOKENIZER, WEIGHTS, SentenceEncoder, Subwords
+from newsbase.pretrained import TOKENIZER, WEIGHTS, Subwords
 from newsbase.ragged import Ragged, flat, offsets_of
-from newsbase.text import Runner, Segmenter, language_of
+from newsbase.text import Runner, Segmenter
 from newsbase.vocabulary import Vocabulary, by_frequency
+from newsrec.features.base import CHINESE_TOKENS, ENGLISH, MULTILINGUAL, main_language
 from newsrec.settings import RecSettings
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-CHINESE_TOKENS = "google-bert/bert-base-chinese"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SPARE_WORDS = 200_000
-
-
-class Extractor(Protocol):
-    """Turns articles into one feature: a ragged row of numbers each."""
-
-    @classmethod
-    def create(cls, settings: Any, articles: pa.Table, run: Runner) -> Self: ...
-
-    def adapted(self, articles: pa.Table, run: Runner) -> Self:
-        """Ready to train on these articles. What it numbers already keeps its number."""
-
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged: ...
-
-    def files(self) -> dict[str, bytes]: ...
-
-    @classmethod
-    def load(cls, settings: Any, files: Mapping[str, bytes]) -> Self: ...
-
-
-def _language(articles: pa.Table) -> str:
-    return language_of(articles["title"][:: max(len(articles) // 2000, 1)].to_pylist())
+"""Of a vector file, this many words are kept beyond those in the articles."""
 
 
 class TokenSettings(RecSettings):
@@ -86,7 +61,7 @@ class Tokens:
         else:
             if source == "auto":
                 source = {"en": ENGLISH, "zh": CHINESE_TOKENS}.get(
-                    _language(articles), MULTILINGUAL
+                    main_language(articles), MULTILINGUAL
                 )
             definition, weights = (
                 pretrained.fetch(source, name, "embeddings", "random")
@@ -107,13 +82,13 @@ class Tokens:
         new = np.setdiff1d(grown.extract(articles, run).values, self.trained)
         return replace(grown, trained=np.concatenate([self.trained, new]))
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        titles = flat(articles["title"])
+    def numbers(self, texts: pa.Array, run: Runner) -> Ragged:
         if isinstance(self.tokenizer, Vocabulary):
-            tokens = self.tokenizer.encode(run(Segmenter(), titles))
-        else:
-            tokens = Ragged.from_arrow(run(self.tokenizer, titles))
-        tokens = tokens.head(self.settings.title_length)
+            return self.tokenizer.encode(run(Segmenter(), texts))
+        return Ragged.from_arrow(run(self.tokenizer, texts))
+
+    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
+        tokens = self.numbers(flat(articles["title"]), run).head(self.settings.title_length)
         # An empty title is read as token 0, so that every title has something to attend to.
         values = np.insert(tokens.values, tokens.offsets[:-1][tokens.lengths == 0], 0)
         return Ragged(values, offsets_of(tokens.lengths.clip(1)))
@@ -130,48 +105,3 @@ class Tokens:
         if TOKENIZER in files:
             return cls(settings, Subwords(files[TOKENIZER]), **table)
         return cls(settings, Vocabulary.from_bytes(files["vocabulary.json"]), **table)
-
-
-class SentenceSettings(RecSettings):
-    encoder: str = "auto"
-    """`auto`, `words` (hashed words: no download), or a Hugging Face model or its folder."""
-
-
-@dataclass(frozen=True)
-class Sentences:
-    """One vector for the whole title, from an encoder that is never trained."""
-
-    encoder: SentenceEncoder | HashedWords
-
-    @classmethod
-    def create(cls, settings: SentenceSettings, articles: pa.Table, run: Runner) -> "Sentences":
-        source = settings.encoder
-        if source == "words":
-            return cls(HashedWords())
-        if source == "auto":
-            source = ENGLISH if _language(articles) == "en" else MULTILINGUAL
-
-        def read(name: str) -> bytes:
-            return pretrained.fetch(source, name, "encoder", "words").read_bytes()
-
-        files = {name: read(name) for name in (CONFIG, TOKENIZER, WEIGHTS)}
-        with suppress(InputError):  # only sentence-transformers models state their pooling
-            files[POOLING] = read(POOLING)
-        return cls(SentenceEncoder(files))
-
-    def adapted(self, articles: pa.Table, run: Runner) -> "Sentences":
-        return self
-
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        numbers = Ragged.from_arrow(run(self.encoder, flat(articles["title"]))).values
-        return Ragged(numbers.reshape(-1, self.encoder.width), np.arange(len(articles) + 1))
-
-    def files(self) -> dict[str, bytes]:
-        return self.encoder.files if isinstance(self.encoder, SentenceEncoder) else {}
-
-    @classmethod
-    def load(cls, settings: SentenceSettings, files: Mapping[str, bytes]) -> "Sentences":
-        return cls(SentenceEncoder(files) if files else HashedWords())
-
-
-EXTRACTORS: dict[str, type[Extractor]] = {"tokens": Tokens, "sentence": Sentences}

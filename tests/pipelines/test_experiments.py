@@ -1,0 +1,85 @@
+import csv
+import json
+
+import pytest
+import ray
+
+from keygen import KeywordGenerator
+from newsbase.settings import read_yaml
+from newsrec.ranker import Ranker
+from newsrec.recipe import Recipe
+from tests.support import as_options, edited, eventually, tiny
+
+
+def rows_of(file):
+    with file.open(encoding="utf-8-sig") as text:
+        return list(csv.DictReader(text))
+
+
+def test_a_sweep_survives_a_failure_stops_poor_trials_and_frees_their_workers(
+    newsdesk, logs, tmp_path
+):
+    (tmp_path / "space.yaml").write_text("learning_rate: [0.005, 1e30, 1e-7]\n")
+    settings = tiny("tanr", epochs=10, patience=10)
+    command = ["rec", "tune", logs / "train", "--model", "tanr", "--out", tmp_path, "--json"]
+    command += ["--space", tmp_path / "space.yaml", "--search", "grid", *as_options(settings)]
+    report = newsdesk(*command)
+    states = {trial["learning_rate"]: trial["state"] for trial in report["trials"]}
+    assert states == {0.005: "finished", 1e30: "failed", 1e-7: "stopped early"}
+    assert "NaN" in (tmp_path / "trials.csv").read_text("utf-8")
+    assert report["seconds_saved"] > 0
+    best = Ranker.load(tmp_path / "best")
+    assert Recipe.of(None, read_yaml(str(tmp_path / "best.yaml"))).settings == best.settings
+    assert report["best"] == {"learning_rate": best.settings.learning_rate}
+    assert list(tmp_path.rglob("events.out.tfevents.*"))
+    eventually(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 60)
+    assert newsdesk(*command)["trials"] == report["trials"]
+    assert "Resuming" in newsdesk.stderr
+
+
+def test_keywords_are_tuned_by_optuna_with_two_workers(newsdesk, corpus, tmp_path):
+    options = "--trials", 1, "--workers", 2, "--set", "epochs=1", "--json"
+    report = newsdesk("keywords", "tune", corpus, "--out", tmp_path, *options)
+    assert set(report["best"]) == {"hidden_size", "learning_rate"}
+    assert KeywordGenerator.load(tmp_path / "best").generate(["央行下调利率"])[0]
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ("negativs: [1]", "Unknown setting 'negativs'"),
+        ("negatives: [0]", "negatives=0"),
+        ("negatives: 4", "over a list"),
+        ("negatives: {uniform: [1, 4]}", "cannot take a range"),
+        ("topic_weight: {log: [0, 1]}", "above 0"),
+        ("valid_share: [0.1, 0.2]", "comparable"),
+    ],
+)
+def test_a_bad_space_is_refused_before_any_trial(newsdesk, logs, tmp_path, space, message):
+    (tmp_path / "s.yaml").write_text(space)
+    options = "--out", tmp_path, "--space", tmp_path / "s.yaml"
+    assert message in newsdesk("rec", "tune", logs / "train", *options, fails=True)
+
+
+def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path):
+    def renamed(rows):
+        return [[row[0], row[1].replace("food", "<b>美食$x$"), *row[2:]] for row in rows]
+
+    sources = (edited(logs / part, tmp_path / part, news=renamed) for part in ("train", "test"))
+    command = ["rec", "compare", *sources, "--out", tmp_path / "out", "--seeds", 2, "--json"]
+    command += ["--models", "random,popular,tanr", *as_options(tiny("tanr", epochs=2))]
+    report = newsdesk(*command)
+    table = {(row["model"], row["protocol"]): row for row in report["models"]}
+    assert list(table)[1:3] == [("popular", "static"), ("popular", "replay")]
+    assert table["random", "static"]["auc"] == pytest.approx(0.5, abs=0.05)
+    assert table["tanr", "static"]["verdict"] == "reference"
+    assert table["tanr", "static"]["auc_sd"] > 0
+    sizes = {file.stem: len(rows_of(file)) for file in (tmp_path / "out").glob("*.csv")}
+    assert sizes == {"models": 4, "topics": 8, "topic_f1": 8, "attention": 4, "topic_weight": 5}
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert (page.count("<svg"), page.count("&lt;b&gt;美食$x$"), "<b>" in page) == (5, 4, False)
+
+    next((tmp_path / "out" / "runs").glob("random-0-*")).unlink()
+    again = newsdesk(*command)
+    assert "12 are done already" in newsdesk.stderr
+    assert json.dumps(again["models"][1:]) == json.dumps(report["models"][1:])
