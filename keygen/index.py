@@ -48,8 +48,8 @@ class Phrases(NamedTuple):
                         seen.add(key)
                         places.append((row, first, last))
                         keys.append(key)
-        columns = np.array(places, np.int32).reshape(-1, 3).T
-        return Phrases(*columns, pl.Series("key", keys, pl.String))
+        title, first_words, last_words = np.array(places, np.int32).reshape(-1, 3).T
+        return Phrases(title, first_words, last_words, pl.Series("key", keys, pl.String))
 
 
 def terms_of(titles: Sequence[Sequence[str]]) -> pl.DataFrame:
@@ -80,11 +80,11 @@ class Index:
 
     keys: pl.Series
     """Sorted."""
+    fold: np.ndarray
+    """A number in [0, 1) per title, by which some can be left out."""
     terms: sparse.csr_array
     phrases: sparse.csr_array
     keywords: sparse.csr_array
-    fold: np.ndarray
-    """A number in [0, 1) per title, by which some can be left out."""
 
     @staticmethod
     def of(corpus: pa.Table) -> "Index":
@@ -105,11 +105,11 @@ class Index:
             ones(frame["row"].to_numpy(), look_up(keys, frame["key"]), shape)
             for frame in (terms, phrases, keywords)
         )
-        return Index(keys, *matrices, draw(corpus, "fold"))
+        return Index(keys, draw(corpus, "fold"), *matrices)
 
     def only(self, titles: np.ndarray) -> "Index":
         matrices = (matrix[titles] for matrix in (self.terms, self.phrases, self.keywords))
-        return Index(self.keys, *matrices, self.fold[titles])
+        return Index(self.keys, self.fold[titles], *matrices)
 
     def files(self) -> dict[str, bytes]:
         arrays = {"fold": self.fold}
@@ -129,7 +129,7 @@ class Index:
         names = pl.Series("key", flat(pq.read_table(pa.BufferReader(keys))["key"]))
         shape = len(arrays["fold"]), len(names)
         rows = (Ragged(arrays[n], arrays[f"{n}_offsets"]) for n in ("terms", "phrases", "keywords"))
-        return Index(names, *(ones(row.owner, row.values, shape) for row in rows), arrays["fold"])
+        return Index(names, arrays["fold"], *(ones(row.owner, row.values, shape) for row in rows))
 
 
 def look_up(keys: pl.Series, wanted: pl.Series) -> np.ndarray:

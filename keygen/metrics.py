@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def title_sums(
 ) -> Counter[str]:
     title = title.lower()
     right, wanted = hits(chosen, gold)
-    sums: Counter = Counter(titles=1, keywords=len(chosen))
+    sums: Any = Counter(titles=1, keywords=len(chosen))
     sums["f1"] = float(f1(sum(right), len(chosen), wanted))
     sums["precision"], sums["recall"] = sum(right) / max(len(chosen), 1), sum(right) / wanted
     sums["f1@5"] = float(f1(sum(hits(top5, gold)[0]), 5, wanted))

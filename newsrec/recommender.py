@@ -86,7 +86,9 @@ class Recommender:
         if len(table["id"].unique()) < len(table):
             raise InputError("Two of the articles have the same id.")
         encodings = encodings or self.encode(table)
-        predicted = self.ranker.predict_topics(encodings) or [None] * len(table)
+        predicted: Sequence[str | None] = self.ranker.predict_topics(encodings) or [None] * len(
+            table
+        )
         topics = [own or p for own, p in zip(table["topic"].to_pylist(), predicted, strict=True)]
         self.catalogue.put(table, topics, encodings, to_milliseconds(None))
         self.popularity.inherit(article_keys(table), text_keys(table["id"].to_pylist()))

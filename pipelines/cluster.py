@@ -34,11 +34,12 @@ IN_WORKERS = {
     "POLARS_MAX_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
     # Batches differ in shape, and the matrix library would keep a kernel and buffers for 1,024.
-    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128",
-    "LRU_CACHE_CAPACITY": "128",
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+    "LRU_CACHE_CAPACITY": "64",
     # Otherwise glibc hands each step's tensors back to the kernel, and faults them in again.
-    "MALLOC_MMAP_THRESHOLD_": str(256 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 
@@ -56,6 +57,9 @@ def configure_embedded() -> None:
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
             "NCCL_SOCKET_IFNAME": "lo",
             "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the job
+            # Data workers would keep their memory, and torch's, all through training.
+            "RAY_num_workers_soft_limit": "0",
+            "RAY_idle_worker_killing_time_threshold_ms": "6000",
             "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),

@@ -59,16 +59,18 @@ class Execution:
     def map(self, run: Callable[[T], Any], jobs: Sequence[T]) -> Iterator[tuple[T, Any]]:
         """Run the jobs as Ray tasks, `concurrent` at a time, and yield each as it finishes."""
 
-        @ray.remote(num_cpus=0, max_calls=1)  # it only directs, and its memory ends with it
+        @ray.remote(num_cpus=0)  # it only directs
         def direct(job: T) -> Any:
             with cluster.session():
                 return run(job)
 
-        waiting, running = list(jobs), {}
+        waiting = list(jobs)
+        running: dict[Any, T] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < self.concurrent:
-                    running[direct.remote(waiting[0])] = waiting.pop(0)
+                    job = waiting.pop(0)
+                    running[direct.remote(job)] = job
                 (done,), _ = ray.wait(list(running))
                 with blocks.users_errors():
                     yield running.pop(done), ray.get(done)

@@ -48,7 +48,7 @@ def run_all(
 
     def run(recipe: R) -> None:
         model, started = folder / "models" / name(recipe), time.perf_counter()
-        result = {"training": train(recipe, model, execution), "folder": str(model)}
+        result: dict[str, Any] = {"training": train(recipe, model, execution), "folder": str(model)}
         result |= {"seconds": time.perf_counter() - started, "test": test(model)}
         saved(recipe).write(json.dumps(result).encode())
 

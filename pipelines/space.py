@@ -27,6 +27,7 @@ class Space:
     def parse(written: Mapping[str, Any], check: Callable[[dict[str, Any]], Settings]) -> "Space":
         """`check` gives the settings with some values changed, and raises if they are wrong."""
         dimensions = {}
+        kind: Any
         for name, entry in written.items():
             match entry:
                 case [_, *_]:

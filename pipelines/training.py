@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import ray
 import ray.train
@@ -67,8 +68,8 @@ class _Job:
     refit: Rows | None
 
 
-def _work(config: dict[str, Any]) -> State | InputError | None:
-    """What each worker runs. A user's mistake is returned, since raising it would cause retries."""
+def _work(config: dict[str, Any]) -> Any:
+    """Returns the state, or a user's mistake: raising that would cause retries."""
     job: _Job = ray.get(config["job"])
     rank, news = ray.train.get_context().get_world_rank(), config["news"]
     last_news = 0.0
@@ -104,9 +105,7 @@ def _work(config: dict[str, Any]) -> State | InputError | None:
     return replace(state, weights={}, optimizer={}) if rank == 0 else None
 
 
-def _follow(
-    trainer: TorchTrainer, news: Queue, objective: str, execution: Execution
-) -> State | InputError:
+def _follow(trainer: Any, news: Queue, objective: str, execution: Execution) -> State | InputError:
     """Show the workers' news until they finish.
 
     The trainer runs in a thread: in the main one it would take over Ctrl-C.
@@ -171,9 +170,8 @@ def train(
     """Leave the best weights in the task's model, and return what is to be said of the run."""
     if not any(True for _ in task.model.parameters()):
         shared = blocks.Shared(task)
-        validation = task.figures(
-            sum(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
-        )
+        sums = list(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
+        validation = task.figures(np.sum(sums, 0))
         return _outcome(State(best={"epoch": 0, **validation}))
     scale = execution.scaling()
     workers, batch_size = scale.num_workers, task.settings.batch_size

@@ -28,7 +28,8 @@ def _compute(transform: Transform, texts: pa.Array) -> pa.Table:
         pa.table({"text": texts[start : start + TEXTS_PER_TASK]})
         for start in range(0, len(texts), TEXTS_PER_TASK)
     ]
-    dataset, shared = ray.data.from_arrow(pieces), blocks.Shared(transform)
+    dataset: ray.data.Dataset = ray.data.from_arrow(pieces)
+    shared = blocks.Shared(transform)
     if transform.heavy:  # actors end with the job, and so give a network's memory back
         gpus = int(ray.cluster_resources().get("GPU", 0))
         dataset = dataset.map_batches(

@@ -48,10 +48,9 @@ class Subject:
 
 
 def _domains(search: Search) -> dict[str, Any]:
+    among: Any = tune.grid_search if search.method == "grid" else tune.choice
     make: dict[str, Callable[..., Any]] = {
-        "choice": lambda *values: (tune.grid_search if search.method == "grid" else tune.choice)(
-            list(values)
-        ),
+        "choice": lambda *values: among(list(values)),
         "log": tune.loguniform,
         "uniform": tune.uniform,
         "int": lambda low, high: tune.randint(low, high + 1),
@@ -70,6 +69,7 @@ def _trial(
         best, seconds = max(best, figures[subject.objective]), seconds + figures["seconds"]
         tune.report(figures | {"score": best, "training_seconds": seconds})
 
+    tune.report({"epoch": 0, "score": best})  # or Tune forgets the values of a trial that fails
     with cluster.session():
         out = models / tune.get_context().get_trial_id()
         report = subject.train(values, out, replace(execution, on_epoch=on_epoch))
@@ -89,7 +89,7 @@ class _Announcer(tune.Callback):
         progress.say(f"Trial {trials.index(trial) + 1} failed: {trial.config}")
 
 
-def _run(subject: Subject, search: Search, runs: Location) -> tune.ResultGrid:
+def _run(subject: Subject, search: Search, runs: Location) -> Any:
     seed, is_grid = subject.recipe.settings.seed, search.method == "grid"
     execution = Execution.shared(
         search.workers, search.space.grid_size() if is_grid else search.trials
@@ -140,7 +140,7 @@ def _row(result: Any, objective: str) -> dict[str, Any]:
     return {
         "trial": posixpath.basename(result.path),
         **(result.config or {}),
-        objective: metrics.get("score"),
+        objective: metrics["score"] if metrics.get("score", -1) >= 0 else None,
         "state": "finished" if "model" in metrics else "failed" if failure else "stopped early",
         "epochs_run": metrics.get("epochs", metrics.get("epoch", 0)),
         "training_seconds": metrics.get("training_seconds", 0.0),

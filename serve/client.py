@@ -21,7 +21,7 @@ class Client:
         if key := os.environ.get(API_KEY):
             self.session.headers["Authorization"] = f"Bearer {key}"
 
-    def _request(self, method: str, path: str, body: object = None) -> requests.Response:
+    def _request(self, method: str, path: str, body: Any = None) -> requests.Response:
         try:
             return self.session.request(method, f"{self.url}/{path}", json=body, timeout=(5, 3600))
         except requests.RequestException:

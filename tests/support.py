@@ -7,7 +7,9 @@ import time
 from newsrec.models import MODELS
 
 TINY = {
-    "epochs": 4,
+    "epochs": 6,
+    "patience": 6,
+    "dropout": 0,
     "batch_size": 32,
     "embeddings": "random",
     "embedding_size": 24,
@@ -17,7 +19,7 @@ TINY = {
     "heads": 4,
     "encoder": "words",
     "precision": "fp32",
-    "learning_rate": 0.005,
+    "learning_rate": 0.01,
 }
 
 

@@ -133,7 +133,8 @@ class EncoderDecoder(KeywordModel):
         """[T, E] -> [T, V]. Words are predicted by their own embeddings, which halves their number
         of weights and lets attention to a word favour that word.
         """
-        table, bias = self.embedding.weight, self.word_bias
+        table: Tensor = self.embedding.weight
+        bias: Tensor = self.word_bias
         if softmax is not None:
             table = table.index_select(0, softmax.words)
             bias = bias.index_select(0, softmax.words) + softmax.log_weights

@@ -106,10 +106,9 @@ class Hybrid(KeywordModel):
         self.edges = nn.Linear(hidden, 3 * hidden)  # a phrase's first, last and mean character
         self.whole = nn.Linear(hidden, hidden)
         self.evidence = nn.Linear(EVIDENCE, hidden)
-        self.head = nn.Sequential(
-            nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), nn.Linear(hidden, 1)
-        )
-        nn.init.constant_(self.head[-1].bias, -3.5)
+        last = nn.Linear(hidden, 1)
+        nn.init.constant_(last.bias, -3.5)  # few candidates are right
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), last)
         self.dropout = nn.Dropout(settings.dropout)
 
     @classmethod

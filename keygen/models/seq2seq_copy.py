@@ -83,7 +83,9 @@ class Seq2SeqCopy(EncoderDecoder):
         targets = Ragged.from_arrow(nested.flatten())
         owner = np.arange(len(titles)).repeat(nested.value_lengths().to_numpy())
         softmax = self.softmax_for(titles, targets, rng=rng)
-        return Batch(*map(tensor, (titles.padded(PAD), targets.padded(PAD), owner)), softmax)
+        return Batch(
+            tensor(titles.padded(PAD)), tensor(targets.padded(PAD)), tensor(owner), softmax
+        )
 
     def _log_count(self, state: Tensor) -> Tensor:
         """[B]: of the keywords that each title is expected to have."""

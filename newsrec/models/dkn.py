@@ -1,7 +1,7 @@
 """DKN (Wang et al., 2018): a CNN over words and entities, and attention guided by the candidate.
 
 Departures: there is no channel for an entity's neighbours in the graph; an entity without a
-vector learns one; and the last network also gets the product of its two inputs.
+vector learns one; and the score is a dot product, which learns from less data than its network.
 """
 
 from collections.abc import Mapping
@@ -16,12 +16,11 @@ from newsbase.tensors import Packed, tensor
 from newsrec.batches import Batch
 from newsrec.models.base import Encodings, RecModel, TrainingArticles
 from newsrec.models.cnn import CnnSettings, KimCnn
-from newsrec.models.layers import WordVectors, distinct_words, dropout, perceptron
+from newsrec.models.layers import WordVectors, distinct_words, dropout
 
 
 class DknSettings(CnnSettings):
     attention_size: int = Field(32, ge=1, le=4096)
-    hidden_size: int = Field(128, ge=1, le=4096)
 
 
 class Dkn(RecModel):
@@ -41,7 +40,6 @@ class Dkn(RecModel):
         self.cnn = KimCnn(self.words.width + size, settings.filters)
         self.keys = nn.Linear(self.cnn.width, 2 * settings.attention_size)
         self.attention = nn.Linear(settings.attention_size, 1, bias=False)
-        self.output = perceptron(3 * self.cnn.width, settings.hidden_size, 1)
 
     def remarks(self, articles: TrainingArticles) -> list[str]:
         titles = articles.features["linked_tokens"]
@@ -70,4 +68,4 @@ class Dkn(RecModel):
         alpha = logits.masked_fill(~clicked[:, None], -1e30).softmax(2) * clicked[:, None]
         reader = (alpha @ F.embedding(read, articles["vector"]))[real]
         candidate = articles["vector"].index_select(0, batch.candidates.values)
-        return self.output(torch.cat([reader, candidate, reader * candidate], 1))[:, 0]
+        return (reader * candidate).sum(1)

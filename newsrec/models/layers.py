@@ -21,6 +21,16 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     return x * kept.to(x.dtype).mul_(256 / (256 - cut))
 
 
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """F.linear. In fp32 on a CPU, torch gives products to MKL but convolutions to oneDNN, which
+    is twice as fast on AMD's processors. So a large product is put as a 1 × 1 convolution.
+    """
+    if x.dim() != 2 or len(x) < 1024 or not x.is_cpu or torch.is_autocast_enabled("cpu"):
+        return F.linear(x, weight, bias)
+    image = x.reshape(1, -1, 1, x.shape[1]).permute(0, 3, 1, 2)
+    return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(x), -1)
+
+
 class WordVectors(nn.Module):
     """Fixed starting vectors, plus a learned change for the tokens that training meets."""
 
@@ -76,21 +86,24 @@ class WordConvolution(nn.Module):
         nn.init.normal_(self.weight, std=(2 / (window * (width + filters))) ** 0.5)
 
     def forward(self, vectors: Tensor, titles: Packed) -> Tensor:
-        """Vectors [W, E] of distinct words, and titles of T rows of them -> [T, filters]."""
+        """Vectors [W, E] of distinct words, and titles of T rows of them -> [T or more, filters].
+
+        W and T are rounded up, so that the matrix library can reuse the kernels that it compiles
+        for each shape. The extra words are zero, and also stand for the padding.
+        """
         centre, count = (self.window - 1) // 2, len(vectors)
-        # The zero rows after the words stand for the padding. Rounding their number up also lets
-        # the matrix library reuse the kernels that it compiles for each shape.
-        vectors = F.pad(vectors, (0, 0, 0, 128 - count % 128))
+        vectors = F.pad(vectors, (0, 0, 0, 256 - count % 256))
         # Each token's sum holds exactly one centre product, which can thus carry the bias.
         after = self.window - 1 - centre
         bias = F.pad(self.bias, (centre * len(self.bias), after * len(self.bias)))
-        products = F.linear(vectors, self.weight, bias).view(-1, len(self.bias))
+        products = linear(vectors, self.weight, bias).view(-1, len(self.bias))
 
         def windows(values: Tensor) -> Tensor:
             return F.pad(values, (centre, after), value=-1).unfold(0, self.window, 1)
 
         same_title = windows(titles.owner) == titles.owner[:, None]
         words = torch.where(same_title, windows(titles.values), count)
+        words = F.pad(words, (0, 0, 0, -len(words) % 512), value=count)
         index = words * self.window + torch.arange(self.window, device=words.device)
         return _GatherSum.apply(products, index).relu_()
 
@@ -108,7 +121,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.enabled:
             return x.new_zeros(x.shape[:-1])
-        return self.project(x).tanh_() @ self.query
+        return linear(x, self.project.weight, self.project.bias).tanh() @ self.query
 
 
 def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
@@ -119,8 +132,8 @@ def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
 
 def pool_tokens(titles: Packed, states: Tensor, logits: Tensor) -> Tensor:
     """States [T, D] -> [N, D], weighted by the softmax of the logits within each title."""
-    tokens = titles._replace(values=torch.arange(len(states), device=states.device))
-    return tokens.pool(states, titles.softmax(logits)).float()
+    tokens = titles._replace(values=torch.arange(len(titles.owner), device=states.device))
+    return tokens.pool(states, titles.softmax(logits[: len(titles.owner)])).float()
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
@@ -136,5 +149,5 @@ def mean_of(history: Packed, vectors: Tensor) -> Tensor:
 
 def max_of(rows: Packed, values: Tensor) -> Tensor:
     """[T, D] -> [R, D]: the largest of each row's values; 0 for an empty row."""
-    index = torch.arange(len(values), device=values.device)
+    index = torch.arange(len(rows.owner), device=values.device)
     return F.embedding_bag(index, values.float(), rows.offsets[:-1], mode="max")

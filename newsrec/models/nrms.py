@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.layers import Attention, WordVectors, distinct_words, dropout
+from newsrec.models.layers import Attention, WordVectors, distinct_words, dropout, linear
 
 GROUPS = 4
 
@@ -46,7 +46,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, vectors: Tensor, rows: Packed) -> Tensor:
         """Each distinct vector is projected once. Rows of like length are padded together."""
-        projected, (index, mask) = self.project(vectors), rows.padded()
+        projected, (index, mask) = linear(vectors, self.project.weight, None), rows.padded()
         mask[:, 0] = True  # an empty row must attend to something
         order, pooled = rows.lengths.argsort(stable=True), []
         for group in order.chunk(GROUPS):

@@ -72,7 +72,9 @@ class Tanr(TwoTower):
         return history.pool(articles["vector"], alpha)  # [B, F]
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
-        return self.topic_predictor and self.topic_predictor(articles["vector"])  # Eq. 7
+        if self.topic_predictor is None:
+            return None
+        return self.topic_predictor(articles["vector"])  # Eq. 7
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
         loss = super().loss(articles, batch)  # Eq. 5, 6

@@ -167,7 +167,7 @@ class TanrLive(RecModel):
         return self._matches(articles, batch).sum(1) + self.signal_scores(batch.signals)
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
-        return self.topic_predictor and articles["topics"]
+        return None if self.topic_predictor is None else articles["topics"]
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
         signals = batch.impressions.signals

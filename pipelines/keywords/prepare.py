@@ -76,7 +76,7 @@ def open_corpus(place: Place, part: str = "train") -> Corpus:
         location = location / f"{part}.jsonl"
     both = blocks.materialize(blocks.from_lines(TextFile(location), _read_with_counts))
     tallies = blocks.each(both, lambda block: block.select(["value"]).drop_null())
-    counts = sum(blocks.unboxed(tallies), Counter())
+    counts: Counter[str] = sum(blocks.unboxed(tallies), Counter())
     rows = blocks.each(both, lambda b: b.filter(b["value"].is_null()).drop_columns("value"))
     corpus = _corpus(str(location), rows, counts)
     if not len(corpus):

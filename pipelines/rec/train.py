@@ -107,6 +107,9 @@ def train(
     counts = ranker.counts_before(logs.summary.start, logs.articles)
     every, valid = _with_signals(split, ranker, counts)
 
+    # The counts close a delay early, so that a log which follows at once may use them.
+    closing = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
+
     def clicks(valid: bool) -> Dataset:
         rows = partial(click_rows, history_limit=settings.history)
         return blocks.each(split.part(every, valid), rows).sort("shuffle")
@@ -125,7 +128,5 @@ def train(
     ) as folder:
         extra = clicks(valid=True) if refit else None
         report |= training.train(task, clicks(valid=False), valid, execution, folder, extra)
-        # The counts close a delay early, so that a log which follows at once may use them.
-        counts = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
-        version = ranker.with_counts(counts, logs.articles).save(out, report)
+        version = ranker.with_counts(closing, logs.articles).save(out, report)
     return {"model": recipe.name, "version": version, **report}

@@ -94,7 +94,9 @@ def test_continuing_keeps_what_was_learnt_and_adds_words_and_topics(
     assert new.topics == [*old.topics, "aardvarks"]
     assert (features(new, "Nurses test").values == features(old, "Nurses test").values).all()
     assert features(new, "aardvark").values.any()
-    assert Recommender(new).topics(["Aardvark Pastry Chefs serve dumplings"]) == ["aardvarks"]
+    assert Recommender(new).topics(
+        ["Aardvark Pastry Chefs serve dumplings in Oakford once again"]
+    ) == ["aardvarks"]
     barely = train(logs / "train", previous=rec_model(name), epochs=1, learning_rate=1e-9)
     for key, weight in old.model.named_parameters():
         if "topic_predictor" not in key:

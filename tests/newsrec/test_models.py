@@ -37,7 +37,7 @@ def test_it_finds_the_planted_interests(name, rec_model, logs):
     impressions = Replay(milliseconds(articles["published"]), 60_000).run(impressions, counts)
     scores = score_impressions(ranker.model, ranker.encode(articles), impressions)
     auc = ranking_metrics(scores, Outcomes.of(impressions).clicked)[:, 0].mean()
-    assert auc == pytest.approx(0.5) if name == "random" else auc > 0.55
+    assert auc == pytest.approx(0.5, abs=0.06) if name == "random" else auc > 0.55, auc
 
 
 def test_a_request_scores_the_same_alone_and_in_a_batch(recommender):

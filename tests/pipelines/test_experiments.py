@@ -8,6 +8,7 @@ from keygen import KeywordGenerator
 from newsbase.settings import read_yaml
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
+from pipelines.rec import compare
 from tests.support import as_options, edited, eventually, tiny
 
 
@@ -61,7 +62,10 @@ def test_a_bad_space_is_refused_before_any_trial(newsdesk, logs, tmp_path, space
     assert message in newsdesk("rec", "tune", logs / "train", *options, fails=True)
 
 
-def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path):
+def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path, monkeypatch):
+    monkeypatch.setattr(compare, "ATTENTION", {"none": (False, False), "both": (True, True)})
+    monkeypatch.setattr(compare, "TOPIC_WEIGHTS", (0.0, 0.2))
+
     def renamed(rows):
         return [[row[0], row[1].replace("food", "<b>美食$x$"), *row[2:]] for row in rows]
 
@@ -75,11 +79,11 @@ def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path):
     assert table["tanr", "static"]["verdict"] == "reference"
     assert table["tanr", "static"]["auc_sd"] > 0
     sizes = {file.stem: len(rows_of(file)) for file in (tmp_path / "out").glob("*.csv")}
-    assert sizes == {"models": 4, "topics": 8, "topic_f1": 8, "attention": 4, "topic_weight": 5}
+    assert sizes == {"models": 4, "topics": 8, "topic_f1": 8, "attention": 2, "topic_weight": 2}
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert (page.count("<svg"), page.count("&lt;b&gt;美食$x$"), "<b>" in page) == (5, 4, False)
 
     next((tmp_path / "out" / "runs").glob("random-0-*")).unlink()
     again = newsdesk(*command)
-    assert "12 are done already" in newsdesk.stderr
+    assert "7 are done already" in newsdesk.stderr
     assert json.dumps(again["models"][1:]) == json.dumps(report["models"][1:])

@@ -29,7 +29,7 @@ def test_search_click_and_read_the_reasons(page, replica, sqlite, keyword_model,
     expect(page.locator("#items li").first).to_contain_text("Because you read “Pastry Chefs")
 
     page.fill("#search", "<script>")
-    expect(page.locator("#results .title")).to_have_text(HOSTILE)
+    expect(page.locator("#results .title")).to_have_text([HOSTILE])
     page.locator("#results button").click()
     expect(page.locator("#history .title").last).to_have_text(HOSTILE)
     page.click("#clear")
