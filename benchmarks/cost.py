@@ -15,25 +15,30 @@ from contextlib import suppress
 import psutil
 
 
-def tree_bytes(root: psutil.Process) -> int:
-    total = 0
+def sizes(root: psutil.Process) -> list[tuple[int, str]]:
+    found = []
     with suppress(psutil.Error):
         for process in [root, *root.children(recursive=True)]:
             with suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total
+                found.append((process.memory_full_info().pss, process.name()))
+    return sorted(found, reverse=True)
+
+
+def total(found: list[tuple[int, str]]) -> int:
+    return sum(size for size, _ in found)
 
 
 def main(*arguments: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        started, peak = time.perf_counter(), 0
+        started, peak = time.perf_counter(), []
         command = [sys.executable, "-m", "pipelines.cli", *arguments]
         process = psutil.Popen(command, env=os.environ | {"NEWSDESK_CACHE": cache})
         while process.poll() is None:
-            peak = max(peak, tree_bytes(process))
+            peak = max(peak, sizes(process), key=total)
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(1.5)
-    print(f"{time.perf_counter() - started:.0f} s, {peak / 1e9:.2f} GB", file=sys.stderr)
+    print(f"{time.perf_counter() - started:.0f} s, {total(peak) / 1e9:.2f} GB", file=sys.stderr)
+    print(*(f"{name} {size / 1e9:.2f}" for size, name in peak[:8]), sep=", ", file=sys.stderr)
     sys.exit(process.returncode)
 
 

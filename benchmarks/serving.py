@@ -117,9 +117,7 @@ def main(rec: str, other: str, keywords: str, news: str, corpus: str) -> None:
                 result(start_load(target, bodies, folder, 1))
                 rate, p50, p99, failed, _ = result(start_load(target, bodies, folder, SECONDS))
                 rates.append(rate)
-                print(
-                    f"{target:20} {rate:6.0f}/s, {p50=:.1f} ms, {p99=:.1f} ms, {failed=:.0f}"
-                )
+                print(f"{target:20} {rate:6.0f}/s, {p50=:.1f} ms, {p99=:.1f} ms, {failed=:.0f}")
             print(f"{'':20} {rates[1] / rates[0]:.0%} of the empty deployment", flush=True)
 
         load = start_load("/rec/score", loads["/rec/score"], folder, 300)

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-BLOCK_ROWS = 65_536
+BLOCK_BYTES = 32 << 20
+
+
+def block_rows(rows: int, size: int) -> int:
+    """How many rows to shuffle at once. A power of two, which small changes of size leave alone."""
+    return 2 ** min(max(BLOCK_BYTES * rows // max(size, 1), 1).bit_length() - 1, 16)
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,8 @@ class Shard:
     @staticmethod
     def of(table: pa.Table) -> "Shard":
         """All of a table, for training in one process."""
-        starts = range(0, len(table), BLOCK_ROWS)
-        return Shard(lambda: (table.slice(i, BLOCK_ROWS) for i in starts), len(table), len(table))
+        rows, step = len(table), block_rows(len(table), table.nbytes)
+        return Shard(lambda: (table.slice(i, step) for i in range(0, rows, step)), rows, rows)
 
     def steps(self, batch_size: int) -> int:
         return -(-self.total // batch_size)

@@ -1,6 +1,7 @@
 """The few ways in which the stages use Ray Data. Blocks are always Arrow tables."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -35,6 +36,17 @@ class Shared(Generic[T]):
 
     def get(self) -> T:
         return _fetch(self._reference)
+
+
+def retire_workers() -> None:
+    """End the idle task workers, which would keep their memory all through training."""
+
+    @ray.remote(max_calls=1)
+    def retire() -> None:
+        _fetch.cache_clear()
+        time.sleep(0.2)  # so that each of the tasks gets another worker
+
+    ray.get([retire.remote() for _ in range(cpus())])
 
 
 @contextmanager

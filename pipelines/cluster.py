@@ -57,12 +57,9 @@ def configure_embedded() -> None:
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
             "NCCL_SOCKET_IFNAME": "lo",
             "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the job
-            # Data workers would keep their memory, and torch's, all through training.
-            "RAY_num_workers_soft_limit": "0",
-            "RAY_idle_worker_killing_time_threshold_ms": "6000",
             "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
             "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
         }
     )
 
@@ -107,14 +104,14 @@ def _join(stack: ExitStack, address: str, **options: Any) -> None:
 def _configure_libraries() -> None:
     import ray.data
     import ray.train
-    import ray.tune
 
+    ray._private.worker._worker_logs_enabled = False  # also the raylet's advice; it stays in the logs
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True
     # With reservations, the tasks that parse one big file run almost one at a time.
     context.op_resource_reservation_enabled = False
-    for name in ("ray", "ray.data", "ray.train", "ray.tune"):
+    for name in ("ray", "ray.data", "ray.train"):
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):
                 handler.setLevel(logging.CRITICAL)

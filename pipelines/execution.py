@@ -60,17 +60,17 @@ class Execution:
         """Run the jobs as Ray tasks, `concurrent` at a time, and yield each as it finishes."""
 
         @ray.remote(num_cpus=0)  # it only directs
-        def direct(job: T) -> Any:
+        def direct(run: Any, job: T) -> Any:
             with cluster.session():
                 return run(job)
 
-        waiting = list(jobs)
+        waiting, shared = list(jobs), ray.put(run)
         running: dict[Any, T] = {}
         try:
             while waiting or running:
                 while waiting and len(running) < self.concurrent:
                     job = waiting.pop(0)
-                    running[direct.remote(job)] = job
+                    running[direct.remote(shared, job)] = job
                 (done,), _ = ray.wait(list(running))
                 with blocks.users_errors():
                     yield running.pop(done), ray.get(done)

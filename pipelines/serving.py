@@ -1,5 +1,6 @@
 """Starting the applications from the command line."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -40,5 +41,6 @@ class Server:
         for kind, settings in self.settings.items():
             application = apps.application(kind, store, self.api_key, settings)
             targets.append(serve.RunTarget(application, kind, f"/{kind}"))
+        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
         serve.start(http_options={"host": host, "port": port}, logging_config=apps.QUIET)
         serve.run_many(targets)

@@ -22,7 +22,7 @@ from ray.data import Dataset
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Empty, Queue
 
-from newsbase.batching import BLOCK_ROWS, Shard
+from newsbase.batching import Shard, block_rows
 from newsbase.errors import InputError
 from newsbase.folder import digest
 from newsbase.location import Location
@@ -44,6 +44,7 @@ class Rows:
 
     parts: list[Dataset]
     sizes: list[int]
+    block: int
 
     @staticmethod
     def of(dataset: Dataset, workers: int) -> "Rows":
@@ -51,11 +52,12 @@ class Rows:
         total = dataset.count()
         bounds = [total * i // workers for i in range(workers + 1)]
         parts = dataset.split_at_indices(bounds[1:-1]) if workers > 1 and total else [dataset]
-        return Rows(list(parts), [stop - start for start, stop in pairwise(bounds)])
+        sizes = [stop - start for start, stop in pairwise(bounds)]
+        return Rows(list(parts), sizes, block_rows(total, dataset.size_bytes() or 0))
 
     def shard(self, rank: int) -> Shard:
         def read() -> Iterable[pa.Table]:
-            return blocks.tables(self.parts[rank], BLOCK_ROWS) if self.sizes[rank] else ()
+            return blocks.tables(self.parts[rank], self.block) if self.sizes[rank] else ()
 
         return Shard(read, self.sizes[rank], sum(self.sizes))
 
@@ -186,6 +188,8 @@ def train(
                 f"{workers} workers."
             )
     progress.say(f"Training on {sum(job.train.sizes):,} rows with {workers} worker(s).")
+    if cluster.is_embedded() and execution.concurrent == 1:
+        blocks.retire_workers()
     news = Queue(actor_options={"num_cpus": 0})
     with tempfile.TemporaryDirectory() as scratch:
         trainer = TorchTrainer(

@@ -14,7 +14,6 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.pop("RAY_ADDRESS", None)
 OUTSIDE = dict(os.environ)
 cluster.configure_embedded()
-del os.environ["RAY_num_workers_soft_limit"]  # the tests gain more from warm workers than memory
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

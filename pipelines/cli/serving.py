@@ -2,7 +2,7 @@
 
 import os
 import socket
-import threading
+import time
 from contextlib import suppress
 from enum import StrEnum
 from functools import partial
@@ -65,6 +65,8 @@ def serve(
     api_key = os.environ.get(API_KEY) or None
     if not (api_key or is_loopback(host)):
         raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
+    if metrics_port and not os.environ.get("RAY_AUTH_TOKEN"):
+        raise InputError("Prometheus must send Ray's token, so choose one in RAY_AUTH_TOKEN.")
     settings = by_kind({"timezone": timezone} | o.settings(config, assignments), list(models))
     for kind, model in models.items():
         zone(settings[kind].timezone)
@@ -78,7 +80,8 @@ def serve(
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         docs = " and ".join(f"{url}/{kind}/docs" for kind in models)
         progress.say(f"Ready. The console is at {url}/, and the API's docs at {docs}.")
-        threading.Event().wait()
+        while True:  # an endless wait would miss Ctrl-C, once Ray has started its threads
+            time.sleep(0.5)
 
 
 def deploy(

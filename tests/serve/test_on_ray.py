@@ -1,5 +1,6 @@
 """The applications on a real Ray Serve."""
 
+import os
 import threading
 import time
 from collections import Counter
@@ -111,7 +112,9 @@ def test_scaling_overload_swaps_and_a_killed_replica(
 
     metrics = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}"
     wanted = f'version="{old}"', "ray_serve_num_http_requests", "ray_serve_http_request_latency_ms"
-    eventually(lambda: all(each in requests.get(metrics, timeout=30).text for each in wanted), 60)
+    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+    for each in wanted:
+        eventually(lambda e=each: e in requests.get(metrics, headers=token, timeout=30).text)
 
 
 def test_the_cluster_config_deploys(port, postgres, rec_model, keyword_model, logs):
