@@ -110,9 +110,7 @@ class KeywordGenerator:
         files["weights.safetensors"] = tensors.to_bytes(self.model.state_dict())
         files["spellings.json"] = json.dumps(self.spellings, ensure_ascii=False).encode()
         about = {"model": self.name, "settings": self.settings.model_dump()}
-        return save_model(
-            place, FORMAT, about | {"unlisted": self.unlisted, **(details or {})}, files
-        )
+        return save_model(place, FORMAT, about | {"unlisted": self.unlisted}, files, details)
 
     @staticmethod
     def load(place: Place) -> "KeywordGenerator":

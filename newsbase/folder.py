@@ -129,11 +129,15 @@ def saving(
 
 
 def save_model(
-    place: Place, form: Format, details: Mapping[str, Any], files: Mapping[str, bytes]
+    place: Place,
+    form: Format,
+    about: Mapping[str, Any],
+    files: Mapping[str, bytes],
+    details: Mapping[str, Any] | None,
 ) -> str:
-    """Save a model folder and return its version, which is a digest of what decides its output."""
-    version = digest(json.dumps(details["settings"]), *files.values())
-    with saving(place, form, {"version": version, **details}, files):
+    """Returns the version: a digest of `about` and `files`, which decide the model's output."""
+    version = digest(json.dumps(about), *files.values())
+    with saving(place, form, {"version": version, **about, **(details or {})}, files):
         return version
 
 

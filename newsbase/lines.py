@@ -98,6 +98,8 @@ class Lines:
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start)
             raise chunk.error(line, "the text is not UTF-8; save the file as UTF-8") from None
+        if "\n" not in whole and "\r" in whole.strip():
+            raise chunk.error(0, "lines end in a bare CR; save the file with LF or CRLF")
         lines = pc.utf8_rtrim(pc.split_pattern(pa.array([whole]), "\n").flatten(), "\r")
         filled = pc.match_substring_regex(lines, r"\S")
         self.text: pa.Array = lines.filter(filled)

@@ -56,7 +56,21 @@ def _columns(lines: Lines, names: Sequence[str], required: int) -> dict[str, pa.
         pa.array(counts),
     )
     fields = pc.list_slice(fields, 0, len(names), return_fixed_size_list=True)
-    return {name: pc.list_element(fields, i).fill_null("") for i, name in enumerate(names)}
+    all_quoted = pc.match_substring_regex(lines.text, '^"[^\t]*"\t')
+    columns = (pc.list_element(fields, i).fill_null("") for i in range(len(names)))
+    return {name: _unquoted(each, all_quoted) for name, each in zip(names, columns, strict=True)}
+
+
+def _unquoted(texts: pa.Array, all_quoted: pa.Array) -> pa.Array:
+    """A title may be a quotation. But with doubled quotes inside, or beside a quoted id, the quotes
+    are those that pandas or a spreadsheet added on saving.
+    """
+    if not pc.any(pc.starts_with(texts, '"')).as_py():
+        return texts
+    wrapped = pc.match_substring_regex(texts, '^"([^"]|"")*"$')
+    added = pc.and_(wrapped, pc.or_(all_quoted, pc.match_substring(texts, '""')))
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(texts, 1, -1), '""', '"')
+    return pc.if_else(added, inner, texts)
 
 
 def _null_if_empty(texts: pa.Array) -> pa.Array:

@@ -147,7 +147,7 @@ class Ranker:
         for feature, extractor in self.extractors.items():
             files |= {f"{feature}/{name}": data for name, data in extractor.files().items()}
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
-        return save_model(place, FORMAT, about | dict(details or {}), files)
+        return save_model(place, FORMAT, about, files, details)
 
     @staticmethod
     def load(place: Place, protocol: Mapping[str, Any] | None = None) -> "Ranker":

@@ -105,7 +105,9 @@ def _configure_libraries() -> None:
     import ray.data
     import ray.train
 
-    ray._private.worker._worker_logs_enabled = False  # also the raylet's advice; it stays in the logs
+    ray._private.worker._worker_logs_enabled = (
+        False  # also the raylet's advice; it stays in the logs
+    )
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True

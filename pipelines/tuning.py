@@ -131,6 +131,7 @@ def _run(subject: Subject, search: Search, runs: Location) -> Any:
             storage_filesystem=runs.filesystem,
             callbacks=[_Announcer()],
             verbose=0,
+            sync_config=tune.SyncConfig(sync_period=5),
         ),
     ).fit()
 

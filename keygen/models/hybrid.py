@@ -57,7 +57,7 @@ class HybridSettings(KeywordSettings):
     learning_rate_decay: float = Field(0.5, gt=0, le=1)
     fit_titles: int = Field(200_000, ge=1)
     """The index holds a sample of at most about this many titles."""
-    absent_boost: float = Field(1.55, gt=0)
+    absent_boost: float = Field(1.5, gt=0)
     folds: int = Field(8, ge=2, le=50)
     """A training title gets its candidates from an index without its own fold."""
     hidden_size: int = Field(96, ge=1, le=4096)

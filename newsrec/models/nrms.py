@@ -51,13 +51,11 @@ class SelfAttention(nn.Module):
         order, pooled = rows.lengths.argsort(stable=True), []
         for group in order.chunk(GROUPS):
             real = mask[group, : max(int(rows.lengths[group[-1]]), 1)]
-            x = F.embedding(index[group, : real.shape[1]], projected)
+            x = F.embedding(index[group, : real.shape[1]], projected).float()
             q, k, v = x.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # [R, heads, L, D]
-            h = (
-                F.scaled_dot_product_attention(q, k, v, real[:, None, None])
-                .transpose(1, 2)
-                .flatten(2)
-            )
+            with torch.autocast("cpu", enabled=False):  # on a CPU, its bf16 is seven times slower
+                h = F.scaled_dot_product_attention(q, k, v, real[:, None, None])
+            h = h.transpose(1, 2).flatten(2)
             alpha = self.pooling(h).float().masked_fill(~real, -torch.inf).softmax(1)
             pooled.append((alpha[:, None] @ h)[:, 0].float())
         return torch.cat(pooled).index_select(0, order.argsort())

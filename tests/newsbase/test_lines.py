@@ -37,3 +37,9 @@ def test_an_error_in_a_later_chunk_names_its_line(tmp_path, bad, cause):
     (tmp_path / "a.txt").write_bytes(b"fine\n\n" * 50 + bad + b"\nfine\n")
     with pytest.raises(InputError, match=f"a.txt, line 101: .*{cause}"):
         read(TextFile(Location.of(tmp_path / "a.txt")), 32)
+
+
+def test_bare_carriage_returns_are_not_read_as_one_line(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"one\rtwo\r")
+    with pytest.raises(InputError, match="bare CR"):
+        read(TextFile(Location.of(tmp_path / "a.txt")), 32)

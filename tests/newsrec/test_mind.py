@@ -1,3 +1,4 @@
+import csv
 import zipfile
 from datetime import UTC, datetime
 
@@ -18,6 +19,19 @@ def test_titles_are_kept_as_typed(tmp_path):
     articles = [(f"N{i}", "news", title) for i, title in enumerate(titles)]
     found, _ = read_logs(write_logs(tmp_path, articles, [(NOON, "", "N1-1")]))
     assert found["title"].to_pylist() == titles
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_quotes_added_on_saving_are_removed(tmp_path, quoting):
+    titles = ['"A quotation"', 'He said "no"', "Plain"]
+    write_logs(tmp_path, [(f"N{i}", "news", t) for i, t in enumerate(titles)], [(NOON, "", "N1-1")])
+    clean = read_logs(tmp_path)
+    assert clean[0]["title"].to_pylist() == titles
+    for file in tmp_path.iterdir():
+        rows = [line.split("\t") for line in file.read_text().splitlines()]
+        with file.open("w", newline="") as text:
+            csv.writer(text, delimiter="\t", quoting=quoting).writerows(rows)
+    assert read_logs(tmp_path) == clean
 
 
 def test_ids_are_opaque_and_the_label_follows_the_last_hyphen(tmp_path):

@@ -4,7 +4,6 @@ import json
 import pytest
 import ray
 
-from keygen import KeywordGenerator
 from newsbase.settings import read_yaml
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
@@ -36,13 +35,6 @@ def test_a_sweep_survives_a_failure_stops_poor_trials_and_frees_their_workers(
     eventually(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 60)
     assert newsdesk(*command)["trials"] == report["trials"]
     assert "Resuming" in newsdesk.stderr
-
-
-def test_keywords_are_tuned_by_optuna_with_two_workers(newsdesk, corpus, tmp_path):
-    options = "--trials", 1, "--workers", 2, "--set", "epochs=1", "--json"
-    report = newsdesk("keywords", "tune", corpus, "--out", tmp_path, *options)
-    assert set(report["best"]) == {"hidden_size", "learning_rate"}
-    assert KeywordGenerator.load(tmp_path / "best").generate(["央行下调利率"])[0]
 
 
 @pytest.mark.parametrize(

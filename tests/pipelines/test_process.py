@@ -11,13 +11,19 @@ from pathlib import Path
 import psutil
 import pytest
 
+from keygen import KeywordGenerator
 from keygen.recipe import Recipe as KeywordRecipe
 from newsbase.settings import read_yaml
 from newsrec.recipe import Recipe as RecRecipe
-from tests.support import as_options, tiny
+from tests.support import as_options, eventually, free_port, tiny
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "pipelines.cli"]
+
+
+def assert_ended(processes):
+    alive = psutil.wait_procs(processes, timeout=10)[1]
+    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def is_loopback(ip):
@@ -28,7 +34,7 @@ def is_loopback(ip):
 def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     logs, tmp_path, outside_environment
 ):
-    settings = as_options(tiny("tanr", epochs=12, patience=12))
+    settings = as_options(tiny("tanr", epochs=8, patience=8))
     command = [*COMMAND, "rec", "train", logs / "train", "--model", "tanr", "--workers", "2"]
     command += ["--out", tmp_path / "model", "--json", *settings]
     options = {
@@ -52,13 +58,58 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     assert all(
         line.startswith(("Reading", "Training", "Epoch")) for line in said + rest.splitlines()
     )
-    alive = psutil.wait_procs(family, timeout=10)[1]
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert_ended(family)
     assert not (tmp_path / "model").exists()
 
     again = subprocess.run(command, timeout=300, check=True, **options)
     assert "Resuming after epoch" in again.stderr
-    assert len(json.loads(again.stdout)["epochs"]) == 12
+    assert len(json.loads(again.stdout)["epochs"]) == 8
+
+
+def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
+    command = [*COMMAND, "keywords", "tune", corpus, "--out", tmp_path, "--json"]
+    command += ["--trials", "2", "--workers", "2", "--set", "epochs=1"]
+    options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
+
+    def recorded():
+        return [
+            file
+            for file in tmp_path.rglob("experiment_state-*")
+            if "TERMINATED" in file.read_text()
+        ]
+
+    with psutil.Popen(command, **options) as process:
+        try:
+            eventually(recorded, 180)
+            family = process.children(recursive=True)
+        finally:
+            process.kill()
+    psutil.wait_procs(family, timeout=5)
+    first = next(tmp_path.rglob("models/*/manifest.json"))
+    written = first.stat().st_mtime
+
+    again = subprocess.run(command, timeout=300, check=True, stdout=subprocess.PIPE, **options)
+    report = json.loads(again.stdout)
+    assert "Resuming the sweep" in again.stderr
+    assert [trial["state"] for trial in report["trials"]] == ["finished"] * 2
+    assert first.stat().st_mtime == written
+    assert set(report["best"]) == {"hidden_size", "learning_rate"}
+    assert KeywordGenerator.load(tmp_path / "best").generate(["央行下调利率"])[0]
+
+
+def test_the_server_stops_on_ctrl_c(keyword_model, tmp_path, outside_environment):
+    command = [*COMMAND, "serve", "--keywords", keyword_model(), "--port", str(free_port())]
+    options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
+    with psutil.Popen(command, cwd=tmp_path, **options) as process:
+        try:
+            assert process.stderr.readline().startswith("Ready.")
+            family = process.children(recursive=True)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 0
+        finally:
+            if process.is_running():
+                process.kill()
+    assert_ended(family)
 
 
 def test_help_imports_nothing_heavy():
