@@ -10,9 +10,7 @@ from collections.abc import Callable
 import torch
 
 from keygen import KeywordGenerator
-from keygen.corpus import records
-from newsbase.lines import Lines, TextFile
-from newsbase.location import Location
+from keygen.local import read
 from newsbase.text import load_jieba
 
 
@@ -28,8 +26,7 @@ def main(model: str, corpus: str) -> None:
     load_jieba()
     from jieba.analyse import textrank
 
-    chunks = TextFile(Location.of(corpus)).chunks()
-    titles = [record.title for chunk in chunks for record in records(Lines(chunk))]
+    titles = read(corpus, part="test")["title"].to_pylist()
     baseline = rate(lambda some: [textrank(title, topK=2) for title in some], titles)
     ours = rate(KeywordGenerator.load(model).generate, titles)
     print(f"TextRank {baseline:.0f} titles/s, {model} {ours:.0f}: {ours / baseline:.2f}x")

@@ -21,7 +21,7 @@ from pathlib import Path
 
 import requests
 
-from newsrec import mind
+from newsrec.readers.articles import read_articles
 from pipelines.cluster import session
 from serve.client import Client
 from serve.settings import ServeSettings
@@ -85,7 +85,7 @@ def lost_writes(database: Database) -> tuple[int, int]:
 
 
 def main(rec: str, other: str, keywords: str, news: str, corpus: str) -> None:
-    ids, pick = mind.read_articles(mind.find_articles(news))[0]["id"].to_pylist(), random.Random(0)
+    ids, pick = read_articles(news)["id"].to_pylist(), random.Random(0)
     titles = [json.loads(line)["title"] for line in Path(corpus).read_text("utf-8").splitlines()]
     histories = [{"history": pick.sample(ids, 50)} for _ in range(500)]
     loads = {

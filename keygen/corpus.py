@@ -1,23 +1,30 @@
-"""Keyword corpora: JSON lines (ours, news2016zh, TNEWS, KPTimes) and Toutiao's text format."""
+"""Keyword corpora: any table of titles and keywords, news2016zh, TNEWS, KPTimes and Toutiao."""
 
+import ast
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
 import pyarrow as pa
-import regex
 
-from newsbase.lines import Chunk, Lines
+from newsbase.files import contents, shards
+from newsbase.location import Place
+from newsbase.reading import Reading
+from newsbase.tables import Headerless, Layout, Rows, Table, open_tables
+from newsbase.tables.json_lines import JsonLines
+from newsbase.tables.rows import TEXTS, as_text
 from newsbase.text import bare, fold, tidy, words
 
 MAX_TITLE = 200
 """Only this many characters of a title are read."""
 MAX_KEYWORDS = 1_000
+DROPPED = ("no_title", "no_keywords", "keywords_equal_title")
 
-TEXTS = pa.list_(pa.string())
 CORPUS = pa.schema(
     [
         ("position", pa.int64()),  # rises through the input
@@ -31,66 +38,79 @@ CORPUS = pa.schema(
 )
 
 
-class _Fields(msgspec.Struct):
-    """Whatever else a line holds, such as the article's body, is skipped and never decoded."""
-
-    title: str | msgspec.UnsetType | None = msgspec.UNSET
-    sentence: str | msgspec.UnsetType = msgspec.UNSET  # TNEWS
-    keywords: list[str] | str | msgspec.UnsetType | None = msgspec.UNSET
-    keyword: str | msgspec.UnsetType = msgspec.UNSET  # KPTimes
-    id: Any = None
-    news_id: Any = None  # news2016zh
-    generated: Any = False  # by `keywords sample`
+TOUTIAO = Headerless("Toutiao", r"\d+_!_", ("line",))
+TITLES = Layout(
+    "titles",
+    {
+        "title": "title sentence",
+        "keywords": "keywords keyword",
+        "id": "id article_id news_id",
+        "generated": "generated",  # by `keywords sample`
+    },
+    required=("title",),
+    headerless=(TOUTIAO, Headerless("plain text", "", ("title",))),
+    sparse=("keywords",),
+)
+LABELLED = replace(
+    TITLES, name="keyword corpus", required=("title", "keywords"), headerless=(TOUTIAO,)
+)
+ANY_SEPARATOR = r"[,，;；|、\n]"
+OWN_SEPARATORS = {"sentence": ",", "keyword": ";", "news_id": "，"}
+"""The JSON of TNEWS, KPTimes and news2016zh, each known by a field."""
+QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """, re.VERBOSE)
 
 
 class Record(NamedTuple):
-    id: Any
+    id: str | None
+    """As JSON."""
     title: str
-    keywords: list[str] | None
-    """None when the line has no such field."""
-    generated: bool = False
+    keywords: list[str]
 
 
-def _from_json(fields: _Fields) -> Record:
-    title = fields.sentence if fields.title is msgspec.UNSET else fields.title
-    if title is msgspec.UNSET:
-        raise ValueError("there is no 'title' field")
-    title, given = title or "", fields.keywords
-    if isinstance(given, str):
-        if fields.sentence is not msgspec.UNSET:  # TNEWS is cut from Toutiao
-            separator = ","
-        else:
-            separator = "，" if fields.news_id is not None else "[,，;；]"
-        # news2016zh often repeats the title here, commas and all.
-        keywords = [given] if bare(given) == bare(title) else regex.split(separator, given)
-    elif given is not msgspec.UNSET:
-        keywords = given or []
-    else:
-        keywords = None if fields.keyword is msgspec.UNSET else fields.keyword.split(";")
-    identity = fields.news_id if fields.id is None else fields.id
-    return Record(identity, title, keywords, fields.generated is True)
+def open_corpus_tables(place: Place, part: str, layout: Layout, reading: Reading) -> list[Table]:
+    """Of a folder with `train.*` and `test.*`, `part` is taken."""
+    found = contents(place)
+    named = [file for path, file in found.items() if re.match(rf"{part}\b", path[0], re.IGNORECASE)]
+    return open_tables(named or shards(place), [layout], reading)
 
 
-def _from_toutiao(line: str) -> Record:
-    fields = line.split("_!_")
-    if len(fields) < 5:
-        raise ValueError("expected a JSON object, or Toutiao's five fields separated by _!_")
-    return Record(fields[0], "_!_".join(fields[3:-1]), fields[-1].split(","))
+def _separator(table: Table, reading: Reading) -> str:
+    if reading.keyword_separator:
+        return re.escape(reading.keyword_separator)
+    names = table.header.read.values() if isinstance(table, JsonLines) else ()
+    return next((own for name, own in OWN_SEPARATORS.items() if name in names), ANY_SEPARATOR)
 
 
-def records(lines: Lines) -> Iterator[Record]:
-    decode = msgspec.json.Decoder(_Fields).decode
-    for row, line in enumerate(lines.text.to_pylist()):
-        try:
-            if line.lstrip().startswith(("{", "[")):
-                yield _from_json(decode(line))
-            else:
-                yield _from_toutiao(line)
-        except (msgspec.MsgspecError, ValueError) as error:
-            expected = "expected one JSON object per line: " * isinstance(
-                error, msgspec.DecodeError
-            )
-            raise lines.error(row, f"{expected}{error}") from None
+def _keywords(given: Any, title: str, separator: str) -> list[str]:
+    if isinstance(given, list):
+        return list(map(as_text, given))
+    text = as_text(given).strip()
+    if bare(text) == bare(title):  # news2016zh often repeats the title here, commas and all
+        return [text]
+    if text[:1] + text[-1:] in ("[]", "{}"):  # a list, as pandas or a database writes it to CSV
+        text = text[1:-1]
+        if not QUOTED.sub("", text).strip(", \n"):
+            with suppress(SyntaxError, ValueError):
+                return list(map(ast.literal_eval, QUOTED.findall(text)))
+        return [each.strip(' "') for each in re.findall(r' *"[^"]*"|[^,]+', text)]
+    return re.split(separator, text)
+
+
+def records(rows: Rows, table: Table, reading: Reading) -> Iterator[Record]:
+    if table.format == TOUTIAO.name:
+        lines = [line.split("_!_") for line in rows.values("line")]
+        rows.refuse([len(each) < 5 for each in lines], "expected five fields separated by _!_")
+        for each in lines:
+            yield Record(json.dumps(each[0]), "_!_".join(each[3:-1]), each[-1].split(","))
+        return
+    separator, given = _separator(table, reading), rows.values("keywords")
+    items = (each if isinstance(each, list) else [each] for each in given)
+    nested = [any(isinstance(item, list | dict) for item in each) for each in items]
+    rows.refuse(nested, "'keywords' must be text, or a list of texts")
+    titles = rows.text("title").to_pylist()
+    for identity, title, keywords in zip(rows.values("id"), titles, given, strict=True):
+        name = None if identity is None else json.dumps(identity, ensure_ascii=False, default=str)
+        yield Record(name, title, _keywords(keywords, title, separator))
 
 
 def readable(title: str) -> str:
@@ -98,33 +118,47 @@ def readable(title: str) -> str:
     return tidy(title[: 4 * MAX_TITLE])[:MAX_TITLE]
 
 
-def read_corpus(chunk: Chunk) -> tuple[pa.Table, Counter[str]]:
-    """A chunk's usable rows, segmented, and counts of what was read and dropped."""
-    lines, rows = Lines(chunk), []
-    counts = Counter(rows=len(lines))
-    for row, (position, record) in enumerate(zip(lines.positions, records(lines), strict=True)):
-        title, key = readable(record.title), bare(record.title)
-        if len(record.keywords or ()) > MAX_KEYWORDS:
-            raise lines.error(row, f"there are more keywords than the limit of {MAX_KEYWORDS:,}")
-        distinct: dict[str, str] = {}
-        for keyword in filter(None, map(readable, record.keywords or ())):
+def usable(
+    rows: Rows, table: Table, reading: Reading
+) -> tuple[list[tuple[int, Record]], Counter[str]]:
+    """The rows to learn from, by position and tidied, and counts of what was read and dropped."""
+    found, kept = list(records(rows, table, reading)), []
+    rows.refuse(
+        [len(record.keywords) > MAX_KEYWORDS for record in found],
+        f"there are more keywords than the limit of {MAX_KEYWORDS:,}",
+    )
+    counts = Counter(rows=len(rows), generated=rows.values("generated").count(True))
+    for position, record in zip(rows.positions, found, strict=True):
+        key, distinct = bare(record.title), dict[str, str]()
+        for keyword in filter(None, map(readable, record.keywords)):
             distinct.setdefault(fold(keyword), keyword)
         keywords = list(distinct.values())
-        counts["generated"] += record.generated
-        if record.keywords is None:
-            counts["no_keywords_field"] += 1
-        elif not key:
+        if not key:
             counts["no_title"] += 1
         elif not keywords:
             counts["no_keywords"] += 1
         elif len(keywords) == 1 and bare(keywords[0]) == key:
             counts["keywords_equal_title"] += 1
         else:
-            identity = None if record.id is None else json.dumps(record.id, ensure_ascii=False)
-            segmented = words(title), list(map(words, keywords))
-            rows.append((position, identity, title, keywords, *segmented, zlib.crc32(key.encode())))
-    columns = list(zip(*rows, strict=True))
-    return pa.table(columns, schema=CORPUS) if rows else CORPUS.empty_table(), counts
+            kept.append((position, Record(record.id, readable(record.title), keywords)))
+    return kept, counts
+
+
+def read_corpus(rows: Rows, table: Table, reading: Reading) -> tuple[pa.Table, Counter[str]]:
+    """The usable rows, segmented, and the counts."""
+    kept, counts = usable(rows, table, reading)
+    segmented = [
+        (
+            at,
+            *row,
+            words(row.title),
+            list(map(words, row.keywords)),
+            zlib.crc32(bare(row.title).encode()),
+        )
+        for at, row in kept
+    ]
+    columns = list(zip(*segmented, strict=True))
+    return pa.table(columns, schema=CORPUS) if kept else CORPUS.empty_table(), counts
 
 
 def titles_table(titles: list[str]) -> pa.Table:

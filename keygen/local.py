@@ -1,26 +1,36 @@
 """Training in this process, for notebooks and for machines without Ray."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from keygen import splits
-from keygen.corpus import read_corpus
+from keygen.corpus import LABELLED, open_corpus_tables, read_corpus
 from keygen.generator import KeywordGenerator
 from keygen.recipe import Recipe
 from keygen.task import KeywordTask
 from newsbase.batching import Shard
-from newsbase.lines import TextFile
-from newsbase.location import Location, Place
+from newsbase.location import Place
+from newsbase.reading import USUAL, Reading
+from newsbase.tables import pieces
 from newsbase.training import Loop, best_device
 
 
-def train(corpus: Place, model: str | None = None, **values: Any) -> KeywordGenerator:
+def read(corpus: Place, reading: Reading = USUAL, part: str = "train") -> pa.Table:
+    """The usable rows, segmented."""
+    parser = partial(read_corpus, reading=reading)
+    tables = open_corpus_tables(corpus, part, LABELLED, reading)
+    return pa.concat_tables(rows for piece in pieces(tables) for rows, _ in piece.parse(parser))
+
+
+def train(
+    corpus: Place, model: str | None = None, reading: Reading = USUAL, **values: Any
+) -> KeywordGenerator:
     """Like `newsdesk keywords train`. Call `save` on the result to get a model folder."""
     recipe = Recipe.of(model, values)
-    settings = recipe.settings
-    rows = pa.concat_tables(read_corpus(c)[0] for c in TextFile(Location.of(corpus)).chunks())
+    settings, rows = recipe.settings, read(corpus, reading)
     share = settings.validation_share(len(rows))
     valid, rest = splits.inside(rows, "valid", share), splits.outside(rows, "valid", share)
     sample = splits.inside(rest, "fit", settings.fit_titles / len(rows))

@@ -1,5 +1,10 @@
 """The one exception that users are meant to see."""
 
+from collections.abc import Sequence
+
 
 class InputError(ValueError):
     """A mistake in a file, setting or request. The message names the place and the cause."""
+
+    rows: Sequence[int] = ()
+    """The rows to blame, among those being parsed, so that a check can go on without them."""

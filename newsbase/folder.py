@@ -99,7 +99,10 @@ def check_target(place: Place, form: Format) -> None:
 def saving(
     place: Place, form: Format, details: Mapping[str, Any], files: Mapping[str, bytes]
 ) -> Iterator[Location]:
-    """Save `files`, and whatever the block writes into the yielded folder, all or nothing."""
+    """Save `files`, and whatever the block writes into the yielded folder, all or nothing.
+
+    The block may add to `details`.
+    """
     location = Location.of(place)
     check_target(location, form)
     previous = read_manifest(location)

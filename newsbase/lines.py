@@ -1,10 +1,11 @@
 """Text files as chunks of whole lines, so that one big file can be parsed in parallel."""
 
 import codecs
-import zipfile
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 import numpy as np
@@ -12,63 +13,76 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsbase.errors import InputError
-from newsbase.location import Location
+from newsbase.files import File
 
 CHUNK_BYTES = 16 << 20
 MAX_LINE_BYTES = 4 << 20
+NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding gb18030, cp1252 or utf-16"
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """A UTF-8 file, or one member of a zip."""
+class Text:
+    file: File
+    encoding: str = "utf-8"
 
-    location: Location
-    member: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.location}/{self.member}" if self.member else str(self.location)
+    @property
+    def _is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with self.location.open() as file:
-            if self.member is None:
-                yield file
-            else:
-                with open_zip(self.location) as archive, archive.open(self.member) as member:
-                    yield member
+        """As UTF-8."""
+        with self.file.open() as stream:
+            try:
+                if not self._is_utf8:
+                    recoded = pa.transcoding_input_stream(
+                        pa.PythonFile(stream, "r"), self.encoding, "utf-8"
+                    )
+                    stream = io.BufferedReader(recoded)
+                yield stream
+            except UnicodeError:
+                cause = f"is not in {self.encoding}; name its encoding with --encoding"
+                raise InputError(f"{self.file} {cause}.") from None
 
-    def chunks(self, size: int = CHUNK_BYTES) -> Iterator["Chunk"]:
-        """A plain file gives byte ranges without being read; a zip member has to be inflated."""
-        with self.open() as file:
-            start = 0
-            if self.member:
-                while data := file.read(size) + file.readline(MAX_LINE_BYTES):
-                    yield Chunk(self, start, start + len(data), data)
-                    start += len(data)
-                return
-            total = self.location.info.size
-            while start < total:
-                stop = min(start + size, total)
-                file.seek(stop)
-                newline = file.read(MAX_LINE_BYTES).find(b"\n")
-                # With no newline in reach this is the file's end, or a line that Lines refuses.
-                stop = stop + newline + 1 if newline >= 0 else min(stop + MAX_LINE_BYTES, total)
-                yield Chunk(self, start, stop)
-                start = stop
+    def chunks(
+        self, size: int = CHUNK_BYTES, start: int = 0, quoted: bool = False
+    ) -> Iterator["Chunk"]:
+        """Byte ranges, where workers can read those themselves; otherwise the bytes too.
+
+        With `quoted`, a chunk does not end between quotes, and so the file has to be scanned.
+        """
+        ranges = self.file.is_plain and self._is_utf8
+        with self.open() as stream:
+            stream.read(start)
+            total = self.file.location.info.size
+            while True:
+                skipped = min(size, total - start) if ranges and not quoted else 0
+                if skipped:
+                    stream.seek(start + skipped)
+                data = b"" if skipped else stream.read(size)
+                data += _rest_of_record(stream, quoted and data.count(b'"') % 2 == 1, quoted)
+                if not (length := skipped + len(data)):
+                    return
+                yield Chunk(self, start, start + length, None if ranges else data)
+                if len(data) >= MAX_LINE_BYTES and b"\n" not in data[-MAX_LINE_BYTES:]:
+                    return  # that chunk will be refused
+                start += length
 
 
-@contextmanager
-def open_zip(location: Location) -> Iterator[zipfile.ZipFile]:
-    try:
-        with location.open() as file, zipfile.ZipFile(file) as archive:
-            yield archive
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{location} is not a whole zip file: {error}.") from None
+def _rest_of_record(stream: IO[bytes], in_quotes: bool, quoted: bool) -> bytes:
+    """To the end of a line. A quote that stays open past the limit is taken for a stray one."""
+    rest = bytearray()
+    while len(rest) < MAX_LINE_BYTES and (line := stream.readline(MAX_LINE_BYTES)):
+        rest += line
+        in_quotes ^= quoted and line.count(b'"') % 2 == 1
+        if not in_quotes:
+            break
+    return bytes(rest)
 
 
 @dataclass(frozen=True)
 class Chunk:
-    file: TextFile
+    text: Text
     start: int
     stop: int
     data: bytes | None = None
@@ -76,15 +90,18 @@ class Chunk:
     def read(self) -> bytes:
         if self.data is not None:
             return self.data
-        with self.file.location.open() as file:
+        with self.text.file.location.open() as file:
             return file.read_at(self.stop - self.start, self.start)
 
+    @cached_property
+    def lines_before(self) -> int:
+        """Counted only when a message needs it."""
+        with self.text.open() as stream:
+            sizes = (min(CHUNK_BYTES, self.start - at) for at in range(0, self.start, CHUNK_BYTES))
+            return sum(stream.read(size).count(b"\n") for size in sizes)
+
     def error(self, line: int, cause: str) -> InputError:
-        """Blame this chunk's `line`th line. Only now are the lines before the chunk counted."""
-        with self.file.open() as file:
-            for done in range(0, self.start, CHUNK_BYTES):
-                line += file.read(min(CHUNK_BYTES, self.start - done)).count(b"\n")
-        return InputError(f"{self.file}, line {line + 1}: {cause}.")
+        return InputError(f"{self.text.file}, line {self.lines_before + line + 1}: {cause}.")
 
 
 class Lines:
@@ -92,40 +109,29 @@ class Lines:
 
     def __init__(self, chunk: Chunk) -> None:
         self.chunk = chunk
-        data = chunk.read().removeprefix(codecs.BOM_UTF8)
+        self.data = data = chunk.read().removeprefix(codecs.BOM_UTF8)
         try:
-            whole = data.decode()
+            if not data.isascii():
+                data.decode()
         except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start)
-            raise chunk.error(line, "the text is not UTF-8; save the file as UTF-8") from None
-        if "\n" not in whole and "\r" in whole.strip():
+            raise chunk.error(data.count(b"\n", 0, error.start), NOT_UTF8) from None
+        if (at := data.find(b"\0")) >= 0:
+            raise chunk.error(data.count(b"\n", 0, at), NOT_UTF8)
+        if b"\n" not in data and b"\r" in data.strip():
             raise chunk.error(0, "lines end in a bare CR; save the file with LF or CRLF")
-        lines = pc.utf8_rtrim(pc.split_pattern(pa.array([whole]), "\n").flatten(), "\r")
-        filled = pc.match_substring_regex(lines, r"\S")
-        self.text: pa.Array = lines.filter(filled)
-        self._index = np.flatnonzero(filled)
-        self.refuse(
-            pc.greater_equal(pc.binary_length(self.text), MAX_LINE_BYTES),
-            f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB",
-        )
-        self.refuse(
-            pc.match_substring(self.text, "\0"), "the text is not UTF-8; save the file as UTF-8"
-        )
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+        offsets = np.concatenate([[0], ends, [len(data)]]).astype(np.int32)
+        if len(long := np.flatnonzero(np.diff(offsets) >= MAX_LINE_BYTES)):
+            cause = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MB"
+            raise chunk.error(long[0], cause)
+        lines = pa.StringArray.from_buffers(len(ends) + 1, *map(pa.py_buffer, (offsets, data)))
+        self.offsets = offsets
+        self.numbers = np.flatnonzero((np.diff(offsets) > 0) & ~np.asarray(pc.utf8_is_space(lines)))
+        """Of each line within the chunk, from 0."""
+        self.text: pa.Array = pc.ascii_rtrim(lines, "\r\n").take(self.numbers)
 
     def __len__(self) -> int:
         return len(self.text)
 
-    @property
-    def positions(self) -> np.ndarray:
-        """Numbers that rise through the file, with gaps, and so restore its order."""
-        return self.chunk.start + self._index
-
     def error(self, row: int, cause: str) -> InputError:
-        return self.chunk.error(int(self._index[row]), cause)
-
-    def refuse(self, bad: object, cause: str, values: pa.Array | None = None) -> None:
-        """Raise for the first row marked `bad`. Its entry in `values` fills `{}` in the cause."""
-        rows = np.flatnonzero(np.asarray(bad))
-        if len(rows):
-            shown = cause if values is None else cause.format(str(values[rows[0]])[:60])
-            raise self.error(rows[0], shown)
+        return self.chunk.error(int(self.numbers[row]), cause)

@@ -16,8 +16,9 @@ from tokenizers import Tokenizer
 from torch.nn import functional as F
 
 from newsbase.errors import InputError
+from newsbase.files import File
 from newsbase.folder import digest
-from newsbase.lines import Lines, TextFile
+from newsbase.lines import Lines, Text
 from newsbase.location import Location
 from newsbase.ragged import Ragged
 from newsbase.text import fold, tidy
@@ -61,7 +62,7 @@ def read_word_vectors(location: Location, wanted: Set[str], spare: int) -> dict[
     """
     vectors: dict[str, np.ndarray] = {}
     width = seen = 0
-    for chunk in TextFile(location).chunks():
+    for chunk in Text(File(location)).chunks():
         lines = Lines(chunk)
         for row, line in enumerate(lines.text.to_pylist()):
             if not width:

@@ -36,6 +36,12 @@ class Ragged:
         return Ragged(np.concatenate(rows), offsets_of(np.array([len(row) for row in rows])))
 
     @staticmethod
+    def of_slices(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":
+        offsets = offsets_of(lengths)
+        index = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+        return Ragged(values[index], offsets)
+
+    @staticmethod
     def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Ragged":
         """A null row is an empty one."""
         lists = flat(column)
@@ -81,10 +87,7 @@ class Ragged:
 
     def take(self, rows: np.ndarray) -> "Ragged":
         starts = self.offsets[rows]
-        lengths = self.offsets[rows + 1] - starts
-        offsets = offsets_of(lengths)
-        index = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
-        return Ragged(self.values[index], offsets)
+        return Ragged.of_slices(self.values, starts, self.offsets[rows + 1] - starts)
 
     def where(self, keep: np.ndarray) -> "Ragged":
         """The same rows with only the marked values."""

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from newsrec.schema import MISSING, NEVER, Outcomes, milliseconds
+from newsrec.schema import DRAWN, MISSING, NEVER, Outcomes, milliseconds
 
 HOUR = 3_600_000
 HALF_LIVES = np.array([1, 4, 16]) * HOUR
@@ -58,12 +58,14 @@ class Events:
 
     @staticmethod
     def of(impressions: pa.Table) -> "Events":
-        """Unlabelled impressions give none: they would pass for ignored ones."""
+        """Unlabelled impressions give none, nor do drawn non-clicks: no reader ignored them."""
         impressions = impressions.filter(impressions["clicked"].is_valid())
         outcomes = Outcomes.of(impressions)
-        shown = outcomes.candidates
+        shown, clicked = outcomes.candidates, outcomes.clicked
+        if DRAWN in impressions.column_names:
+            shown, clicked = outcomes.clicks, clicked[clicked]
         attention = 1 / shown.lengths[shown.owner]
-        amounts = np.stack([outcomes.clicked, np.ones(len(attention)), attention], 1)
+        amounts = np.stack([clicked, np.ones(len(attention)), attention], 1)
         times = milliseconds(impressions["time"])[shown.owner]
         return Events.with_site(shown.values, times, amounts)
 

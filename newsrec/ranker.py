@@ -127,7 +127,7 @@ class Ranker:
         A log that overlaps that period gets none: they would hold its own future.
         """
         if start - self.settings.delay < self.counts.time:
-            return Counts.empty(start - self.settings.delay)
+            return Counts.empty(start // 1000 * 1000 - self.settings.delay)
         return self.counts.renumbered(article_keys(articles), np.arange(len(articles)))
 
     def with_counts(self, counts: Counts, articles: pa.Table) -> "Ranker":

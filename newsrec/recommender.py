@@ -14,9 +14,10 @@ from newsbase.errors import InputError
 from newsbase.hashing import HashedWords
 from newsbase.location import Place
 from newsbase.ragged import Ragged, flat
+from newsbase.reading import USUAL, Reading
 from newsbase.tensors import Packed, tensor
 from newsbase.text import Runner, in_process
-from newsrec import mind, scoring
+from newsrec import scoring
 from newsrec.articles import Article, Impression, articles_table, events_of, parsed, to_milliseconds
 from newsrec.batches import recent_history
 from newsrec.catalogue import Catalogue
@@ -24,6 +25,7 @@ from newsrec.live import HOUR, Events
 from newsrec.models.base import Encodings
 from newsrec.popularity import Popularity
 from newsrec.ranker import Ranker
+from newsrec.readers.articles import read_articles
 from newsrec.reasons import Reasons, explain
 from newsrec.schema import article_keys, text_keys
 from newsrec.selection import Query, Selection
@@ -60,11 +62,13 @@ class Recommender:
         self._moment: _Moment | None = None
 
     @staticmethod
-    def load(path: Place, articles: Place | None = None, **settings: Any) -> "Recommender":
-        """`articles` is a news.tsv or logs that hold one. Settings: `live`, `feedback_delay`."""
+    def load(
+        path: Place, articles: Place | None = None, reading: Reading = USUAL, **settings: Any
+    ) -> "Recommender":
+        """`articles` is a table, or logs with one. Settings: `live`, `feedback_delay`."""
         recommender = Recommender(Ranker.load(path, settings))
         if articles is not None:
-            recommender.add(mind.read_articles(mind.find_articles(articles))[0])
+            recommender.add(read_articles(articles, reading))
         return recommender
 
     def encode(self, articles: pa.Table, run: Runner = in_process) -> Encodings:

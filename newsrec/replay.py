@@ -40,6 +40,8 @@ class Replay:
     delay: int
     """In milliseconds."""
     feedback_share: float = 1.0
+    since: int = 0
+    """Earlier impressions are only feedback."""
 
     def assign(self, impressions: pa.Table) -> pa.Table:
         """Add the column `window`.
@@ -59,8 +61,8 @@ class Replay:
         feedback = times // HOUR == number
         if self.feedback_share < 1:
             feedback &= pl.Series(window["id"]).hash().to_numpy() / 2**64 < self.feedback_share
-        scored = window.filter((times - self.delay) // HOUR == number).drop_columns("window")
-        return number, scored, Events.of(window.filter(feedback))
+        scored = window.filter(((times - self.delay) // HOUR == number) & (times >= self.since))
+        return number, scored.drop_columns("window"), Events.of(window.filter(feedback))
 
     def tally(self, window: pa.Table) -> Tally:
         number, scored, events = self._split(window)

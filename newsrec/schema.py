@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +47,11 @@ IMPRESSIONS = pa.schema(
     ]
 )
 
+SOURCE_BITS = 48
+"""When several logs are read together, a position's bits above these number its log."""
+DRAWN = "drawn"
+"""Impressions have this column when their non-clicks were drawn, and never really shown."""
+
 NEVER = np.iinfo(np.int64).max
 """Stands for an unknown time, in milliseconds."""
 
@@ -81,19 +87,19 @@ class Outcomes:
     def of(impressions: pa.Table) -> "Outcomes":
         candidates = Ragged.from_arrow(impressions["candidates"])
         labelled = impressions["clicked"].is_valid().to_numpy()
-        clicked = np.zeros(len(candidates.values), bool)
-        clicked[labelled.repeat(candidates.lengths)] = Ragged.from_arrow(
-            impressions["clicked"]
-        ).values
+        clicked = given = Ragged.from_arrow(impressions["clicked"]).values
+        if not labelled.all():
+            clicked = np.zeros(len(candidates.values), bool)
+            clicked[labelled.repeat(candidates.lengths)] = given
         return Outcomes(candidates, clicked, labelled)
 
-    @property
+    @cached_property
     def clicks(self) -> Ragged:
         """The clicked articles of each impression."""
-        return self.candidates.where(self.clicked)
+        places = np.flatnonzero(self.clicked)
+        return Ragged(self.candidates.values[places], places.searchsorted(self.candidates.offsets))
 
     @property
     def rankable(self) -> np.ndarray:
         """Impressions with a click and a non-click: the only ones that a metric can judge."""
-        clicks = self.clicks.lengths
-        return (clicks > 0) & (clicks < self.candidates.lengths)
+        return (self.clicks.lengths > 0) & (self.clicks.lengths < self.candidates.lengths)

@@ -1,6 +1,7 @@
 """What a log holds, counted block by block."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,17 @@ import pyarrow as pa
 
 from newsbase.errors import InputError
 from newsbase.ragged import Ragged
-from newsrec.schema import MISSING, Outcomes, milliseconds
+from newsrec.schema import MISSING, NEVER, Outcomes, milliseconds
+
+MERGED_AT_ONCE = 48
 
 
-@dataclass
+def _distinct(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values)  # several times faster than np.unique, which hashes
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
+@dataclass(frozen=True)
 class Summary:
     counts: Counter[str]
     users: np.ndarray
@@ -21,18 +29,30 @@ class Summary:
     """For each article row, how often it is a candidate."""
     read: np.ndarray
     """For each article row, how often it is in a history."""
-    per_second: Counter[int]
-    """Impressions in each second."""
-    checksum: int
-    """Of the content, whatever its order and blocks."""
+    seconds: np.ndarray
+    """Those in which impressions happen, rising."""
+    per_second: np.ndarray
+    earliest: int
+    """The first time in the log, before its period too."""
 
     @staticmethod
-    def of(impressions: pa.Table, articles: int) -> "Summary":
+    def of(impressions: pa.Table, articles: int, since: int = 0) -> "Summary":
+        """Impressions before `since` are only counted."""
+        times = milliseconds(impressions["time"])
+        earliest, earlier = int(times.min(initial=NEVER)), times < since
+        if earlier.any():
+            impressions, times = impressions.filter(~earlier), times[~earlier]
         outcomes = Outcomes.of(impressions)
         candidates, clicks = outcomes.candidates, outcomes.clicks.lengths
         history = Ragged.from_arrow(impressions["history"])
+        shown, read = (
+            np.bincount(each.values - MISSING, minlength=articles + 1)
+            for each in (candidates, history)
+        )
+        repeated = impressions["repeated"] if "repeated" in impressions.column_names else 0
         counts = {
             "impressions": len(impressions),
+            "earlier": earlier.sum(),
             "candidates": len(candidates.values),
             "clicks": clicks.sum(),
             "non_clicks": (candidates.lengths - clicks)[outcomes.labelled].sum(),
@@ -41,36 +61,61 @@ class Summary:
             "only_clicks": (clicks == candidates.lengths).sum(),
             "empty_history": (history.lengths == 0).sum(),
             "history_items": len(history.values),
-            "missing_candidates": (candidates.values == MISSING).sum(),
-            "missing_history_items": (history.values == MISSING).sum(),
+            "missing_candidates": shown[0],
+            "missing_history_items": read[0],
+            "repeated_rows": np.asarray(repeated).sum(),
         }
-        frame = pl.DataFrame(impressions.drop_columns("position"))
-        seconds, sizes = np.unique(milliseconds(impressions["time"]) // 1000, return_counts=True)
         return Summary(
             Counter({name: int(count) for name, count in counts.items()}),
-            np.unique(frame["user"].hash().to_numpy().view(np.int64)),
-            np.bincount(candidates.values + 1, minlength=articles + 1)[1:],
-            np.bincount(history.values + 1, minlength=articles + 1)[1:],
-            Counter(dict(zip(seconds.tolist(), sizes.tolist(), strict=True))),
-            int(frame.hash_rows().to_numpy().sum()),
+            _distinct(pl.Series(impressions["user"]).hash().to_numpy()),
+            shown[1:],
+            read[1:],
+            *np.unique(times // 1000, return_counts=True),
+            earliest,
         )
 
-    def add(self, other: "Summary") -> "Summary":
-        self.counts.update(other.counts)
-        self.per_second.update(other.per_second)
-        self.users = np.union1d(self.users, other.users)
-        self.shown, self.read = self.shown + other.shown, self.read + other.read
-        self.checksum = (self.checksum + other.checksum) % 2**64
-        return self
+    @staticmethod
+    def _merged(parts: list["Summary"]) -> "Summary":
+        seconds = np.concatenate([part.seconds for part in parts])
+        sizes = np.concatenate([part.per_second for part in parts])
+        totals = pl.DataFrame({"at": seconds, "size": sizes}).group_by("at").sum().sort("at")
+        return Summary(
+            sum((part.counts for part in parts), Counter()),
+            _distinct(np.concatenate([part.users for part in parts])),
+            sum((part.shown for part in parts[1:]), parts[0].shown),
+            sum((part.read for part in parts[1:]), parts[0].read),
+            totals["at"].to_numpy(),
+            totals["size"].to_numpy(),
+            min(part.earliest for part in parts),
+        )
+
+    @staticmethod
+    def total(parts: Iterable["Summary"], source: object) -> "Summary":
+        held: list[Summary] = []
+        for part in parts:
+            held = [part, *held] if len(held) < MERGED_AT_ONCE else [part, Summary._merged(held)]
+        if not any(part.counts["impressions"] for part in held):
+            raise InputError(f"{source} has no impressions.")
+        return Summary._merged(held)
 
     @property
     def start(self) -> int:
-        """In milliseconds: no impression is earlier."""
-        return min(self.per_second) * 1000
+        """In milliseconds: no impression of the period is earlier."""
+        return int(self.seconds[0]) * 1000
 
     @property
     def end(self) -> int:
-        return max(self.per_second) * 1000
+        return int(self.seconds[-1]) * 1000
+
+    def period(self) -> dict[str, str]:
+        times = {"from": self.start, "to": self.end}
+        return {name: f"{np.datetime64(time // 1000, 's')}Z" for name, time in times.items()}
+
+    @property
+    def clicks_only(self) -> bool:
+        return (
+            self.counts["clicks"] > 0 and not self.counts["non_clicks"] + self.counts["unlabelled"]
+        )
 
     @property
     def labelled(self) -> int:
@@ -82,7 +127,7 @@ class Summary:
 
     def start_of_latest(self, share: float) -> int:
         """The time from which on the latest `share` of the impressions lie."""
-        seconds, sizes = np.array(sorted(self.per_second.items(), reverse=True)).T
+        seconds, sizes = self.seconds[::-1], self.per_second[::-1]
         return int(seconds[np.searchsorted(sizes.cumsum(), share * sizes.sum())]) * 1000
 
     def check(self, source: object) -> None:
@@ -97,10 +142,11 @@ class Summary:
             return
         raise InputError(
             f"{source}: {what} are not among the articles. The news and behaviors files probably "
-            "come from different splits or releases."
+            "come from different splits or releases, or write ids differently."
         )
 
     def skipped(self) -> dict[str, int]:
         """What training and the metrics leave out."""
         names = "unlabelled no_click only_clicks missing_candidates missing_history_items"
-        return {name: self.counts[name] for name in names.split()}
+        skipped = {name: self.counts[name] for name in [*names.split(), "repeated_rows"]}
+        return skipped | {"only_clicks": 0} if self.clicks_only else skipped

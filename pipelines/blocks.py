@@ -2,7 +2,7 @@
 
 import pickle
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import IO, Any, Generic, TypeVar
@@ -13,10 +13,11 @@ from ray.data import Dataset
 from ray.exceptions import RayTaskError
 
 from newsbase.errors import InputError
-from newsbase.lines import CHUNK_BYTES, Chunk, TextFile
+from newsbase.lines import CHUNK_BYTES
+from newsbase.tables import Rows, Table, pieces
 
 T = TypeVar("T")
-MAX_ROWS = 65_536
+MAX_ROWS = 32_768
 
 
 def cpus() -> int:
@@ -63,27 +64,29 @@ def users_errors() -> Iterator[None]:
         raise cause from None
 
 
-def from_items(items: Sequence[T], read: Callable[[T], pa.Table]) -> Dataset:
-    """One task, and one block, per item."""
-    return from_references([ray.put(item) for item in items], read)
+def from_items(items: Iterable[T], read: Callable[[T], Iterable[pa.Table]]) -> Dataset:
+    """One task per item. Ray's own readers would give a whole file to one."""
+    references = [ray.put(item) for item in items]
 
-
-def from_references(references: list[ray.ObjectRef], read: Callable[[Any], pa.Table]) -> Dataset:
     def read_items(numbers: pa.Table) -> Iterator[pa.Table]:
         for number in numbers["id"].to_pylist():
-            yield read(ray.get(references[number]))
+            yield from read(ray.get(references[number]))
 
-    numbers = ray.data.range(len(references), override_num_blocks=len(references))
+    numbers = ray.data.range(len(references), override_num_blocks=max(len(references), 1))
     return numbers.map_batches(read_items, batch_format="pyarrow", batch_size=None)
 
 
-def from_lines(file: TextFile, read: Callable[[Chunk], pa.Table]) -> Dataset:
-    """Ray's own readers give a whole file to one task; this gives a range to each."""
-    size = min(max(file.location.info.size or 0, 1 << 20) // (2 * cpus()), CHUNK_BYTES)
-    references = [ray.put(chunk) for chunk in file.chunks(max(size, 1 << 18))]
-    if not references:
-        raise InputError(f"{file} is empty.")
-    return from_references(references, read)
+def size_of(tables: Sequence[Table]) -> int:
+    """About how many bytes the files hold, once unpacked."""
+    files = {str(table.file.location): table.file for table in tables}.values()
+    return sum(
+        f.location.info.size * (1 if f.is_plain and f.suffix != ".parquet" else 5) for f in files
+    )
+
+
+def from_tables(tables: Sequence[Table], parser: Callable[[Rows, Table], pa.Table]) -> Dataset:
+    shared, size = Shared(parser), min(max(size_of(tables) // (2 * cpus()), 1 << 18), CHUNK_BYTES)
+    return from_items(pieces(tables, size), lambda piece: piece.parse(shared.get()))
 
 
 def each(dataset: Dataset, function: Callable[[pa.Table], pa.Table]) -> Dataset:

@@ -23,20 +23,17 @@ def read_table(file: Location, schema: pa.Schema) -> pa.Table:
         raise InputError(f"{file} is damaged: {error}") from None
 
 
-def write(dataset: Dataset, folder: Location) -> int:
-    """Returns the number of rows. A part is named by its place in the input, so that a retried
-    task replaces its own file.
-    """
+def write_part(block: pa.Table, folder: Location) -> None:
+    """A part is named by its place in the input, so that a retried task replaces its own file."""
+    write_table(block, folder / f"{block['position'][0].as_py():020d}.parquet")
 
-    def write_part(block: pa.Table) -> int:
-        write_table(block, folder / f"{block['position'][0].as_py():016d}.parquet")
-        return len(block)
 
-    return sum(blocks.gather(dataset, write_part))
+def write(dataset: Dataset, folder: Location) -> None:
+    list(blocks.gather(dataset, lambda block: write_part(block, folder)))
 
 
 def read(folder: Folder, name: str, schema: pa.Schema) -> Dataset:
     files = [
         folder / file for file in sorted(folder.manifest["files"]) if file.startswith(f"{name}/")
     ]
-    return blocks.from_items(files, lambda file: read_table(file, schema))
+    return blocks.from_items(files, lambda file: [read_table(file, schema)])

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ray import serve
 
+from newsbase.reading import USUAL, Reading
 from pipelines import progress
 from pipelines.transforms import on_ray
 from serve import apps, bootstrap
@@ -21,13 +22,15 @@ class Server:
     database: Database
     articles: str | None
     api_key: str | None
+    reading: Reading = USUAL
 
     def fill_store(self) -> None:
         for kind, model in self.models.items():
             bootstrap.add_model(self.database, kind, model, progress.say)
         if settings := self.settings.get("rec"):
             if self.articles:
-                bootstrap.add_articles(self.database, self.articles, settings.timezone)
+                reading = replace(self.reading, timezone=settings.timezone)
+                bootstrap.add_articles(self.database, self.articles, reading)
             count = bootstrap.encode_window(self.database, settings, on_ray)
             progress.say(f"{count:,} articles are from the last {settings.window_hours:g} hours.")
             if not count:

@@ -10,7 +10,7 @@ from pyarrow import feather
 from newsbase.location import Location
 from newsbase.ragged import flat
 from newsbase.text import Transform, cache_folder
-from pipelines import blocks, cluster, progress
+from pipelines import blocks, progress
 
 TEXTS_PER_TASK = 2048
 
@@ -37,7 +37,6 @@ def _compute(transform: Transform, texts: pa.Array) -> pa.Table:
             fn_constructor_args=(shared,),
             compute=ray.data.ActorPoolStrategy(size=min(gpus or blocks.cpus(), len(pieces))),
             num_cpus=1,
-            max_restarts=0 if cluster.is_embedded() else -1,  # one machine is never lost
             num_gpus=min(gpus, 1),
             batch_format="pyarrow",
             batch_size=None,

@@ -10,6 +10,7 @@ from ray.serve import Application, metrics
 from ray.serve.config import AutoscalingConfig, BackpressureConfig
 
 from newsbase.errors import InputError
+from newsbase.reading import Reading
 from serve import bootstrap
 from serve.console import console_api
 from serve.engines import ENGINES
@@ -95,7 +96,7 @@ def _from_config(kind: str, arguments: dict[str, Any]) -> Application:
     settings, database = ServeSettings.parse(values), Database(store)
     bootstrap.add_model(database, kind, model, print)
     if file:
-        bootstrap.add_articles(database, file, settings.timezone)
+        bootstrap.add_articles(database, file, Reading(timezone=settings.timezone))
     if kind == "rec":
         bootstrap.encode_window(database, settings)
     return application(kind, store, api_key, settings)

@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from newsbase.folder import Folder
 from newsbase.location import Place
+from newsbase.reading import Reading
 from newsbase.text import Runner, in_process
-from newsrec import mind
 from newsrec.articles import to_milliseconds
 from newsrec.live import HOUR
+from newsrec.readers.articles import read_articles
 from newsrec.schema import milliseconds
 from serve.engines import ENGINES, load_recommender
 from serve.settings import ServeSettings
@@ -29,9 +30,9 @@ def add_model(database: Database, kind: str, model: Place, say: Callable[[str], 
         )
 
 
-def add_articles(database: Database, file: Place, timezone: str) -> None:
+def add_articles(database: Database, file: Place, reading: Reading) -> None:
     """Those without a publication time count as new at every start."""
-    table = mind.read_articles(mind.find_articles(file), timezone)[0]
+    table = read_articles(file, reading)
     refuse_future(milliseconds(table["published"]), file)
     articles.put(database, table, [to_milliseconds(None)] * len(table), posted=False, renew=True)
 

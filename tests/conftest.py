@@ -41,7 +41,7 @@ def newsdesk(ray_session, capsys):
         with pytest.raises(SystemExit) as stop:
             main(list(map(str, arguments)))
         out, err = capsys.readouterr()
-        run.stderr = err
+        run.stdout, run.stderr = out, err
         assert bool(stop.value.code) == fails, err
         return err if fails else json.loads(out) if "--json" in arguments else out
 

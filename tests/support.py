@@ -4,6 +4,8 @@ import json
 import socket
 import time
 
+import polars as pl
+
 from newsrec.models import MODELS
 
 TINY = {
@@ -71,3 +73,34 @@ def eventually(condition, seconds=30):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def as_long_form(behaviors):
+    """A behaviors.tsv as a frame with one row per article shown, and no histories."""
+    names = ["impression_id", "user_id", "time", "history", "shown"]
+    frame = pl.read_csv(behaviors, separator="\t", has_header=False, new_columns=names)
+    return (
+        frame.with_columns(pl.col("shown").str.split(" "))
+        .explode("shown")
+        .select(
+            "impression_id",
+            "user_id",
+            pl.col("time").str.to_datetime("%m/%d/%Y %I:%M:%S %p"),
+            article_id=pl.col("shown").str.head(-2),
+            clicked=pl.col("shown").str.ends_with("1"),
+        )
+    )
+
+
+def with_earlier_clicks(rows):
+    """Rows of a behaviors.tsv, with each history replaced by the reader's earlier clicks."""
+
+    def moment(row):
+        return time.strptime(row[2], "%m/%d/%Y %I:%M:%S %p")
+
+    clicks = {}
+    for row in sorted(rows, key=moment):
+        clicked = [(moment(row), each[:-2]) for each in row[4].split() if each.endswith("1")]
+        clicks.setdefault(row[1], []).extend(clicked)
+    earlier = (" ".join(a for at, a in clicks[row[1]] if at < moment(row)) for row in rows)
+    return [[*row[:3], history, row[4]] for row, history in zip(rows, earlier, strict=True)]

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from newsbase.errors import InputError
-from pipelines.cli import demo, keywords, rec, serving
+from pipelines.cli import check, demo, keywords, rec, serving
 
 app = typer.Typer(
     help="From click logs and headlines to a served news recommender and keyword generator.",
@@ -17,6 +17,7 @@ app.add_typer(rec.app, name="rec")
 app.add_typer(keywords.app, name="keywords")
 app.command()(serving.serve)
 app.command()(serving.deploy)
+app.command()(check.check)
 app.command()(demo.demo)
 rec.app.command("import")(serving.import_logs)
 rec.app.command("export")(serving.export_logs)

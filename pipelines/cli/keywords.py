@@ -8,14 +8,14 @@ import typer
 from typer import Argument, Option
 
 from newsbase.errors import InputError
+from newsbase.reading import USUAL, Reading
 from pipelines.cli import options as o
 from pipelines.cli import show
+from pipelines.cli.reading import reads, reads_corpus
 
 app = typer.Typer(help="Generate keywords from headlines.", no_args_is_help=True)
 
-CORPUS = (
-    "JSON lines with title and keywords, news2016zh, Toutiao, TNEWS, KPTimes, or prepared data."
-)
+CORPUS = "A table with title and keywords, a folder of shards, or prepared data."
 Corpus = Annotated[str, Argument(metavar="CORPUS", help=CORPUS)]
 Valid = Annotated[str | None, Option(metavar="CORPUS", help="Validate on this, not on a cut.")]
 
@@ -35,6 +35,7 @@ def sample(
 
 
 @app.command()
+@reads_corpus
 def prepare(
     corpus: Corpus,
     out: o.Out,
@@ -44,16 +45,18 @@ def prepare(
     ] = 0.0,
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Clean, segment and optionally split a corpus, and summarise it."""
     with o.on_ray(address, corpus):
         from pipelines.keywords.prepare import prepare
 
-        report = prepare(corpus, out, sample, test_share)
+        report = prepare(corpus, out, sample, test_share, reading)
     o.emit(report, as_json, show.corpus_summary)
 
 
 @app.command()
+@reads_corpus
 def train(
     corpus: Corpus,
     out: o.Out,
@@ -64,6 +67,7 @@ def train(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Train a keyword model: hybrid unless --model says otherwise."""
     from keygen.generator import FORMAT
@@ -77,14 +81,21 @@ def train(
         from pipelines.keywords.prepare import open_corpus
         from pipelines.keywords.train import train
 
-        held_out = open_corpus(valid, "test") if valid else None
-        report = train(open_corpus(corpus), recipe, out, Execution(workers), held_out)
+        held_out = open_corpus(valid, "test", reading) if valid else None
+        report = train(
+            open_corpus(corpus, "train", reading), recipe, out, Execution(workers), held_out
+        )
     o.emit(report, as_json, show.training)
 
 
 @app.command()
+@reads_corpus
 def evaluate(
-    model: o.Model, corpus: Corpus, address: o.Address = None, as_json: o.Json = False
+    model: o.Model,
+    corpus: Corpus,
+    address: o.Address = None,
+    as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Measure F1, BLEU, and recall of present and absent keywords."""
     from keygen import KeywordGenerator
@@ -94,15 +105,17 @@ def evaluate(
         from pipelines.keywords.evaluate import evaluate
         from pipelines.keywords.prepare import open_corpus
 
-        report = evaluate(generator, open_corpus(corpus, "test"))
+        report = evaluate(generator, open_corpus(corpus, "test", reading))
     o.emit(report, as_json, show.keyword_figures)
 
 
 @app.command()
+@reads()
 def generate(
     model: o.Model,
     file: Annotated[
-        str | None, Argument(metavar="[FILE]", help="A corpus; it needs only titles.")
+        str | None,
+        Argument(metavar="[FILE]", help="A table with titles, or text with one per line."),
     ] = None,
     out: Annotated[str | None, Option(metavar="PATH", help="Where to write JSON lines.")] = None,
     title: Annotated[
@@ -113,6 +126,7 @@ def generate(
     ] = None,
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Give keywords for every row of FILE, or for one --title."""
     from keygen import KeywordGenerator
@@ -125,13 +139,14 @@ def generate(
         with o.on_ray(address, file):
             from pipelines.keywords.evaluate import generate
 
-            report = generate(generator, file, out, k)
+            report = generate(generator, file, out, k, reading)
         o.emit(report, as_json, show.written)
     else:
         raise InputError("Give either FILE and --out, or --title.")
 
 
 @app.command()
+@reads_corpus
 def compare(
     train: Annotated[str, Argument(metavar="TRAIN", help=CORPUS)],
     test: Annotated[str, Argument(metavar="TEST")],
@@ -143,6 +158,7 @@ def compare(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Train and evaluate several models: the paper's Tables 2 and 3."""
     from keygen.models import MODELS
@@ -153,12 +169,15 @@ def compare(
     recipes = [Recipe.of(name, own) for name, own in values.items()]
     with o.on_ray(address, train, test):
         from pipelines.keywords.compare import compare
+        from pipelines.keywords.prepare import open_corpus
 
-        report = compare(train, test, recipes, seeds, out, workers)
+        corpora = open_corpus(train, "train", reading), open_corpus(test, "test", reading)
+        report = compare(*corpora, recipes, seeds, out, workers)
     o.emit(report, as_json, show.keyword_comparison)
 
 
 @app.command()
+@reads_corpus
 def tune(
     corpus: Corpus,
     out: o.Out,
@@ -173,6 +192,7 @@ def tune(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Search the learning rate and sizes, or any --space. The winner is OUT/best."""
     from keygen.recipe import Recipe
@@ -187,7 +207,7 @@ def tune(
         from pipelines.keywords.tune import tune
         from pipelines.tuning import Search
 
-        held_out = open_corpus(valid, "test") if valid else None
+        held_out = open_corpus(valid, "test", reading) if valid else None
         plan = Search(searched, search.value, trials, asha, workers)
-        report = tune(open_corpus(corpus), held_out, make(values), plan, out)
+        report = tune(open_corpus(corpus, "train", reading), held_out, make(values), plan, out)
     o.emit(report, as_json, show.sweep)

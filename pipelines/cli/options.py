@@ -30,7 +30,6 @@ Address = Annotated[
     str | None, Option(help="A Ray cluster to join. By default RAY_ADDRESS, or else a private Ray.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
-Timezone = Annotated[str, Option(help="The zone of times that name none, such as Asia/Shanghai.")]
 Seed = Annotated[int, Option(min=0)]
 Seeds = Annotated[int, Option(min=1, help="Runs of each model.")]
 Models = Annotated[str | None, Option(metavar="A,B", help="By default, all.")]

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from newsbase.reading import USUAL, Reading
 from pipelines.cli import options as o
 from pipelines.cli import show
+from pipelines.cli.reading import reads_articles, reads_logs
 
 app = typer.Typer(help="Recommend news from click logs.", no_args_is_help=True)
 
-LOGS = "A folder or zip with news.tsv and behaviors.tsv, or prepared data."
+LOGS = "A folder or zip with news.* and behaviors.*, a file of impressions, or prepared data."
 Logs = Annotated[str, Argument(metavar="LOGS", help=LOGS)]
 ManyLogs = Annotated[list[str], Argument(metavar="LOGS...", help=LOGS)]
 Valid = Annotated[
@@ -36,22 +38,24 @@ def sample(
 
 
 @app.command()
+@reads_logs
 def prepare(
     logs: Logs,
     out: o.Out,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Turn logs into Parquet, which later commands read faster, and summarise them."""
     with o.on_ray(address, logs):
         from pipelines.rec.prepare import prepare
 
-        report = prepare(logs, out, timezone)
+        report = prepare(logs, out, reading)
     o.emit(report, as_json, show.log_summary)
 
 
 @app.command()
+@reads_logs
 def train(
     logs: ManyLogs,
     out: o.Out,
@@ -66,9 +70,9 @@ def train(
     workers: o.Workers = None,
     config: o.Config = None,
     assignments: o.Set = None,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Train a recommender: tanr-live unless --model says otherwise."""
     from newsbase.folder import check_target
@@ -81,20 +85,21 @@ def train(
         from pipelines.execution import Execution
         from pipelines.rec.train import open_split, train
 
-        split = open_split(logs, valid, recipe.settings.valid_share, timezone)
+        split = open_split(logs, valid, recipe.settings.valid_share, reading)
         report = train(split, recipe, out, Execution(workers), refit)
     o.emit(report, as_json, show.training)
 
 
 @app.command()
+@reads_logs
 def evaluate(
     model: o.Model,
     logs: Logs,
     config: o.Config = None,
     assignments: o.Set = None,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Measure AUC, MRR and nDCG, overall and by slice."""
     from newsrec.ranker import Ranker
@@ -104,20 +109,21 @@ def evaluate(
         from pipelines.rec.evaluate import evaluate
         from pipelines.rec.prepare import open_logs
 
-        report = evaluate(ranker, open_logs(logs, timezone))
+        report = evaluate(ranker, open_logs(logs, reading=reading))
     o.emit(report, as_json, show.evaluation)
 
 
 @app.command()
+@reads_logs
 def predict(
     model: o.Model,
     logs: Logs,
     out: o.Out,
     config: o.Config = None,
     assignments: o.Set = None,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Rank every impression, in MIND's submission format. An OUT ending in .zip is zipped."""
     from newsrec.ranker import Ranker
@@ -127,27 +133,29 @@ def predict(
         from pipelines.rec.evaluate import predict
         from pipelines.rec.prepare import open_logs
 
-        report = predict(ranker, open_logs(logs, timezone), out)
+        report = predict(ranker, open_logs(logs, reading=reading), out)
     o.emit(report, as_json, show.written)
 
 
 @app.command()
+@reads_articles
 def recommend(
     model: o.Model,
     articles: Annotated[
-        str, Argument(metavar="ARTICLES", help="A news.tsv, or its folder or zip.")
+        str, Argument(metavar="ARTICLES", help="A table of articles, or logs that hold one.")
     ],
     history: Annotated[
         list[str] | None, Argument(metavar="[ID]...", help="Read, oldest first.")
     ] = None,
     k: Annotated[int, Option("--k", min=1)] = 10,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Recommend articles to one reader, with reasons, without starting Ray."""
     from newsbase.errors import InputError
     from newsrec import Recommender
 
-    recommender = Recommender.load(model, articles)
+    recommender = Recommender.load(model, articles, reading)
     if unknown := [each for each in history or () if each not in recommender.catalogue.row_of]:
         raise InputError(f"{articles} has no article {unknown[0]}.")
     items = recommender.recommend(history or (), k, explain=True)
@@ -155,6 +163,7 @@ def recommend(
 
 
 @app.command()
+@reads_logs
 def tune(
     logs: ManyLogs,
     out: o.Out,
@@ -167,9 +176,9 @@ def tune(
     workers: o.RunWorkers = 1,
     config: o.Config = None,
     assignments: o.Set = None,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Search λ, K and the learning rate, or any --space. The winner is OUT/best."""
     from newsrec.recipe import Recipe
@@ -184,7 +193,7 @@ def tune(
         from pipelines.rec.tune import tune
         from pipelines.tuning import Search
 
-        split = open_split(logs, valid, make(values).settings.valid_share, timezone)
+        split = open_split(logs, valid, make(values).settings.valid_share, reading)
         report = tune(
             split, make(values), Search(searched, search.value, trials, asha, workers), out
         )
@@ -192,6 +201,7 @@ def tune(
 
 
 @app.command()
+@reads_logs
 def compare(
     train: Annotated[str, Argument(metavar="TRAIN", help=LOGS)],
     test: Annotated[str, Argument(metavar="TEST")],
@@ -203,9 +213,9 @@ def compare(
     workers: o.RunWorkers = 1,
     config: o.Config = None,
     assignments: o.Set = None,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Train and test several models over several seeds, and write OUT/report.html."""
     from newsbase.settings import for_each_model
@@ -219,6 +229,8 @@ def compare(
         from pipelines.rec.prepare import open_logs
         from pipelines.rec.train import open_split
 
-        split = open_split([train], valid, recipes[0].settings.valid_share, timezone)
-        report = compare(split, open_logs(test, timezone), recipes, seeds, out, workers, ablations)
+        split = open_split([train], valid, recipes[0].settings.valid_share, reading)
+        report = compare(
+            split, open_logs(test, reading=reading), recipes, seeds, out, workers, ablations
+        )
     o.emit(report, as_json, show.comparison)

@@ -11,9 +11,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from newsbase.errors import InputError
+from newsbase.reading import USUAL, Reading
 from pipelines import cluster, progress
 from pipelines.cli import options as o
 from pipelines.cli import show
+from pipelines.cli.reading import reads_articles, reads_logs
 from pipelines.cli.rec import Logs
 
 Store = Annotated[
@@ -37,19 +39,20 @@ def _check_port(host: str, port: int) -> None:
         raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
 
 
+@reads_articles
 def serve(
     rec: Annotated[str | None, Option(metavar="MODEL", help="A recommender.")] = None,
     keywords: Annotated[str | None, Option(metavar="MODEL", help="A keyword model.")] = None,
     articles: Annotated[
-        str | None, Option(metavar="FILE", help="A news.tsv to add to the store.")
+        str | None, Option(metavar="FILE", help="Articles to add to the store.")
     ] = None,
     store: Store = DEFAULT_STORE,
     host: Annotated[str, Option(help="Any but loopback needs NEWSDESK_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8000,
     metrics_port: Annotated[int | None, Option(min=1, max=65535, help="For Prometheus.")] = None,
-    timezone: o.Timezone = "UTC",
     config: o.Config = None,
     assignments: o.Set = None,
+    reading: Reading = USUAL,
 ) -> None:
     """Serve either model or both, with a console at /, until Ctrl-C."""
     from newsbase.folder import Folder
@@ -67,7 +70,8 @@ def serve(
         raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
     if metrics_port and not os.environ.get("RAY_AUTH_TOKEN"):
         raise InputError("Prometheus must send Ray's token, so choose one in RAY_AUTH_TOKEN.")
-    settings = by_kind({"timezone": timezone} | o.settings(config, assignments), list(models))
+    values = {"timezone": reading.timezone} | o.settings(config, assignments)
+    settings = by_kind(values, list(models))
     for kind, model in models.items():
         zone(settings[kind].timezone)
         Folder(model, ENGINES[kind].form)
@@ -76,7 +80,7 @@ def serve(
     with suppress(KeyboardInterrupt), cluster.session("local", _metrics_export_port=metrics_port):
         from pipelines.serving import Server
 
-        Server(models, settings, database, articles, api_key).start(host, port)
+        Server(models, settings, database, articles, api_key, reading).start(host, port)
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         docs = " and ".join(f"{url}/{kind}/docs" for kind in models)
         progress.say(f"Ready. The console is at {url}/, and the API's docs at {docs}.")
@@ -115,12 +119,13 @@ def deploy(
     o.emit(report, as_json, lambda r: show.say(f"Now serving {r['kind']} model {r['version']}."))
 
 
+@reads_logs
 def import_logs(
     logs: Logs,
     store: Store = DEFAULT_STORE,
-    timezone: o.Timezone = "UTC",
     address: o.Address = None,
     as_json: o.Json = False,
+    reading: Reading = USUAL,
 ) -> None:
     """Add existing logs to the serving store. Doing it twice changes nothing."""
     from serve import transfer
@@ -130,12 +135,14 @@ def import_logs(
         from pipelines import blocks
         from pipelines.rec.prepare import open_logs
 
-        found = open_logs(logs, timezone)
+        found = open_logs(logs, reading=reading)
         report: dict[str, Any] = transfer.import_logs(
             Database(store), found.articles, lambda: blocks.tables(found.impressions, 10_000), logs
         )
     kept = ("no_click", "only_clicks")
-    report["skipped"] = {name: n for name, n in found.skipped().items() if name not in kept}
+    report["skipped"] = {
+        name: n for name, n in found.notes()["skipped"].items() if name not in kept
+    }
     o.emit(report, as_json, partial(show.transferred, "Added or changed"))
 
 
@@ -144,15 +151,14 @@ def export_logs(
     store: Store = DEFAULT_STORE,
     since: Time = None,
     until: Time = None,
-    timezone: o.Timezone = "UTC",
+    timezone: Annotated[str, Option(help="Of --since and --until, if they name none.")] = "UTC",
     as_json: o.Json = False,
 ) -> None:
     """Write the serving store as logs that `rec train` reads."""
-    from newsrec.times import parse_time
+    from newsrec.times import period
     from serve import transfer
     from serve.store.database import Database
 
-    given = {"since": since, "until": until}
-    period = {name: parse_time(text, timezone) for name, text in given.items() if text}
-    report = transfer.export_logs(Database(store, create=False), out, **period)
+    times = period(Reading(timezone=timezone, since=since, until=until))
+    report = transfer.export_logs(Database(store, create=False), out, *times)
     o.emit(report, as_json, partial(show.transferred, "Wrote"))

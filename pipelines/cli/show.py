@@ -23,7 +23,7 @@ LEFT_OUT = {
     "missing_candidates": "candidates not among the articles (any scoring ranks them last)",
     "missing_history_items": "history ids not among the articles",
     "repeated_articles": "repeated article rows",
-    "no_keywords_field": "rows without a keywords field",
+    "repeated_rows": "repeats of an article within its impression (a click on any counts)",
     "no_title": "rows with an empty title",
     "no_keywords": "rows with empty keywords",
     "keywords_equal_title": "rows whose keywords equal the title",
@@ -64,6 +64,10 @@ def notes(report: Mapping[str, Any]) -> None:
             say(f"Left out: {count:,} {LEFT_OUT[reason]}.")
     for remark in report.get("remarks", ()):
         say(remark)
+    if report.get("sampled"):
+        from newsrec.negatives import SAMPLED
+
+        say(SAMPLED)
     if report.get("generated"):
         say("The data is generated, so these figures say nothing about real news.")
 
@@ -75,6 +79,8 @@ def log_summary(report: Report) -> None:
         ("words per title", f"{report['words_per_title']:.2f}"),
         ("topics", len(report["topics"])),
     ]
+    if earlier := report["earlier_impressions"]:
+        rows.append(("earlier impressions, for live signals", earlier))
     table(["", ""], rows)
     notes(report)
 

@@ -9,7 +9,7 @@ from keygen.recipe import Recipe
 from newsbase.location import Location, Place
 from pipelines import blocks, charts
 from pipelines.keywords.evaluate import evaluate
-from pipelines.keywords.prepare import open_corpus
+from pipelines.keywords.prepare import Corpus
 from pipelines.keywords.train import train
 from pipelines.report import Report
 from pipelines.runs import run_all, seeded
@@ -25,14 +25,14 @@ def _means(runs: Sequence[dict[str, Any]]) -> dict[str, float | None]:
 
 
 def compare(
-    training: Place,
-    test: Place,
+    corpus: Corpus,
+    held_out: Corpus,
     recipes: Sequence[Recipe],
     seeds: int,
     out: Place,
     workers: int | None = None,
 ) -> dict[str, Any]:
-    folder, corpus, held_out = Location.of(out), open_corpus(training), open_corpus(test, "test")
+    folder = Location.of(out)
     first = next(blocks.tables(held_out.rows.limit(EXAMPLES), EXAMPLES))
     titles = first["title"].to_pylist()
 

@@ -2,16 +2,19 @@
 
 import json
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
 from keygen import metrics
-from keygen.corpus import CORPUS, records
+from keygen.corpus import CORPUS, TITLES, open_corpus_tables, records
 from keygen.generator import KeywordGenerator
 from newsbase.errors import InputError
-from newsbase.lines import Chunk, Lines, TextFile
+from newsbase.folder import read_manifest
 from newsbase.location import Location, Place
+from newsbase.reading import USUAL, Reading
+from newsbase.tables import Rows, Table
 from pipelines import blocks
 from pipelines.keywords.prepare import Corpus, open_corpus
 
@@ -43,16 +46,18 @@ def evaluate(generator: KeywordGenerator, corpus: Corpus) -> dict[str, Any]:
     )
 
 
-def _titles(chunk: Chunk) -> pa.Table:
-    lines = Lines(chunk)
-    found = list(records(lines))
-    ids = [None if r.id is None else json.dumps(r.id, ensure_ascii=False) for r in found]
-    columns = [lines.positions, ids, [record.title for record in found]]
+def _titles(rows: Rows, table: Table, reading: Reading) -> pa.Table:
+    found = list(records(rows, table, reading))
+    columns = [rows.positions, [each.id for each in found], [each.title for each in found]]
     return pa.table(columns, schema=pa.schema(map(CORPUS.field, ("position", "id", "title"))))
 
 
 def generate(
-    generator: KeywordGenerator, source: Place, out: Place, k: int | None = None
+    generator: KeywordGenerator,
+    source: Place,
+    out: Place,
+    k: int | None = None,
+    reading: Reading = USUAL,
 ) -> dict[str, Any]:
     """One JSON line for every row of the source, in its order."""
     shared = blocks.Shared(generator)
@@ -72,10 +77,11 @@ def generate(
     location, target = Location.of(source), Location.of(out)
     if location.path == target.path:
         raise InputError(f"--out would overwrite the input, {location}.")
-    if location.is_folder():
+    if read_manifest(location):
         rows = open_corpus(location, "test").rows
     else:
-        rows = blocks.from_lines(TextFile(location), _titles)
+        tables = open_corpus_tables(location, "test", TITLES, reading)
+        rows = blocks.from_tables(tables, partial(_titles, reading=reading))
     with target.replace() as file:
         written = blocks.write_lines(blocks.each(rows, generated), file)
     return {

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from ray.data import Dataset
 
 from keygen import splits
-from keygen.corpus import CORPUS, read_corpus
+from keygen.corpus import CORPUS, DROPPED, LABELLED, open_corpus_tables, read_corpus
 from newsbase.errors import InputError
 from newsbase.folder import Folder, Format, check_target, read_manifest, saving
-from newsbase.lines import Chunk, TextFile
 from newsbase.location import Location, Place
+from newsbase.reading import USUAL, Reading
+from newsbase.tables import Rows, Table
 from pipelines import blocks, parts, progress
 
 FORMAT = Format("prepared corpus", 1)
-DROPPED = ("no_keywords_field", "no_title", "no_keywords", "keywords_equal_title")
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def _corpus(name: str, rows: Dataset, counts: Counter[str]) -> Corpus:
     return Corpus(name, rows, counts, sizes, sum(checksum for _, checksum in tallies) % 2**64)
 
 
-def _read_with_counts(chunk: Chunk) -> pa.Table:
-    """The chunk's rows, and one more that carries its counts, so that it is read only once."""
-    rows, counts = read_corpus(chunk)
-    return pa.concat_tables([rows, blocks.boxed(counts)], promote_options="default")
+def _read_with_counts(rows: Rows, table: Table, reading: Reading) -> pa.Table:
+    """The usable rows, and one more that carries the counts, so that a file is read only once."""
+    kept, counts = read_corpus(rows, table, reading)
+    return pa.concat_tables([kept, blocks.boxed(counts)], promote_options="default")
 
 
-def open_corpus(place: Place, part: str = "train") -> Corpus:
+def open_corpus(place: Place, part: str = "train", reading: Reading = USUAL) -> Corpus:
     """Of prepared data that was split, `part` is taken."""
     location = Location.of(place)
     progress.say(f"Reading {location}")
@@ -72,16 +72,15 @@ def open_corpus(place: Place, part: str = "train") -> Corpus:
         return _corpus(
             str(location), parts.read(folder, name, CORPUS), Counter(folder.manifest["counts"])
         )
-    if location.is_folder() and (location / f"{part}.jsonl").is_file():
-        location = location / f"{part}.jsonl"
-    both = blocks.materialize(blocks.from_lines(TextFile(location), _read_with_counts))
+    tables = open_corpus_tables(location, part, LABELLED, reading)
+    both = blocks.materialize(
+        blocks.from_tables(tables, partial(_read_with_counts, reading=reading))
+    )
     tallies = blocks.each(both, lambda block: block.select(["value"]).drop_null())
     counts: Counter[str] = sum(blocks.unboxed(tallies), Counter())
     rows = blocks.each(both, lambda b: b.filter(b["value"].is_null()).drop_columns("value"))
     corpus = _corpus(str(location), rows, counts)
     if not len(corpus):
-        if counts["rows"] and counts["no_keywords_field"] == counts["rows"]:
-            raise InputError(f"{location}: no row has a 'keywords' field.")
         reasons = ", ".join(
             f"{n:,} {r.replace('_', ' ')}" for r, n in corpus.dropped().items() if n
         )
@@ -103,10 +102,14 @@ def cut(corpus: Corpus, purpose: str, share: float) -> tuple[Corpus, Corpus]:
 
 
 def prepare(
-    source: Place, out: Place, sample: int | None = None, test_share: float = 0.0
+    source: Place,
+    out: Place,
+    sample: int | None = None,
+    test_share: float = 0.0,
+    reading: Reading = USUAL,
 ) -> dict[str, Any]:
     check_target(out, FORMAT)
-    corpus = open_corpus(source)
+    corpus = open_corpus(source, reading=reading)
     usable = len(corpus)
     if sample is not None and sample < usable:
         corpus = cut(corpus, "sample", sample / usable)[0]

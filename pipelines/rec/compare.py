@@ -8,6 +8,7 @@ import numpy as np
 
 from newsbase.location import Location, Place
 from newsrec.metrics import METRICS
+from newsrec.negatives import SAMPLED
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
 from newsrec.significance import paired_test
@@ -96,7 +97,7 @@ def compare(
     workers: int | None = None,
     ablations: bool = True,
 ) -> dict[str, Any]:
-    folder = Location.of(out)
+    folder, test = Location.of(out), test.with_negatives()
     base = next((recipe for recipe in recipes if recipe.name == "tanr"), recipes[-1])
     attention, weights = _ablations(base) if ablations and base.name == "tanr" else ({}, {})
     warm_caches(recipes, split.logs.articles, test.articles)
@@ -125,6 +126,7 @@ def compare(
         for protocol in own[0]["test"]
     ]
     remarks = [remark for own in runs.values() for remark in own[0]["training"]["remarks"]]
+    remarks += [SAMPLED] * test.sampled
 
     report = Report("Recommenders compared", split.logs.generated or test.generated)
     note = (

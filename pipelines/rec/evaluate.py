@@ -31,13 +31,9 @@ def _impressions(ranker: Ranker, logs: Logs) -> tuple[Dataset, str]:
         progress.say(f"{logs.name} has no labels, so none of its events feed the live signals.")
     if not ranker.model.uses_signals:
         return logs.impressions, protocol
-    counts = ranker.counts_before(logs.summary.start, logs.articles)
     if protocol == "static":
-        return signals.frozen(logs.impressions, logs.articles, counts), protocol
-    rows = logs.summary.counts["impressions"]
-    return signals.replayed(
-        logs.impressions, rows, logs.articles, ranker.settings, counts
-    ), protocol
+        return signals.frozen(logs.impressions, logs, ranker, logs.summary.start), protocol
+    return signals.replayed(logs, ranker), protocol
 
 
 def _about(ranker: Ranker, logs: Logs, protocol: str) -> dict[str, Any]:
@@ -70,11 +66,8 @@ def _chance(block: pa.Table) -> np.ndarray:
 
 
 def measure(ranker: Ranker, logs: Logs) -> tuple[dict[str, Any], Sums]:
-    if not logs.summary.labelled:
-        raise InputError(
-            f"{logs.name} has no labels (such as N1-1 N2-0), so nothing can be measured. "
-            "`newsdesk rec predict` ranks it."
-        )
+    logs = logs.with_negatives()
+    logs.check_labelled("nothing can be measured. `newsdesk rec predict` ranks it.")
     if not logs.summary.rankable:
         raise InputError(f"{logs.name}: no impression has both a click and a non-click.")
     encodings = ranker.encode(logs.articles, on_ray)
@@ -90,9 +83,7 @@ def measure(ranker: Ranker, logs: Logs) -> tuple[dict[str, Any], Sums]:
     )
     report = _about(ranker, logs, protocol) | judge.report(sums)
     report["random"] = dict(zip(METRICS, (chance / report["impressions"]).tolist(), strict=True))
-    return report | _topic_report(ranker, logs.articles, encodings) | {
-        "skipped": logs.skipped()
-    }, sums
+    return report | _topic_report(ranker, logs.articles, encodings) | logs.notes(), sums
 
 
 def evaluate(ranker: Ranker, logs: Logs) -> dict[str, Any]:
@@ -100,6 +91,8 @@ def evaluate(ranker: Ranker, logs: Logs) -> dict[str, Any]:
 
 
 def predict(ranker: Ranker, logs: Logs, out: Place) -> dict[str, Any]:
+    if logs.summary.clicks_only and logs.summary.counts["clicks"] == logs.summary.labelled:
+        raise InputError(f"{logs.name} holds only clicks, so there are no candidates to rank.")
     scorer = blocks.Shared((ranker.model, ranker.encode(logs.articles, on_ray)))
     impressions, protocol = _impressions(ranker, logs)
 

@@ -1,7 +1,7 @@
 """From logs to a model folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,17 +11,17 @@ from ray.data import Dataset
 from newsbase.errors import InputError
 from newsbase.folder import check_target
 from newsbase.location import Location, Place
+from newsbase.reading import USUAL, Reading
 from newsrec.batches import click_rows
 from newsrec.features import EXTRACTORS
-from newsrec.live import Counts
 from newsrec.models import MODELS
 from newsrec.ranker import FORMAT, Ranker
 from newsrec.recipe import Recipe
-from newsrec.schema import Outcomes, milliseconds
+from newsrec.schema import NEVER, SOURCE_BITS, Outcomes, milliseconds
 from pipelines import blocks, training
 from pipelines.execution import Execution
 from pipelines.rec import signals
-from pipelines.rec.prepare import Logs, combine, open_logs, share_articles
+from pipelines.rec.prepare import Logs, open_logs
 from pipelines.transforms import on_ray
 
 
@@ -50,18 +50,16 @@ class Split:
 
 
 def open_split(
-    sources: Sequence[Place], valid: Place | None, valid_share: float, timezone: str = "UTC"
+    sources: Sequence[Place], valid: Place | None, valid_share: float, reading: Reading = USUAL
 ) -> Split:
-    every = share_articles([open_logs(p, timezone) for p in [*sources, *filter(None, [valid])]])
-    logs = combine(every)
+    logs = open_logs(*sources, *filter(None, [valid]), reading=reading).with_negatives()
+    logs.check_labelled("nothing can be learnt.")
+    split = Split(logs, logs.summary.start_of_latest(valid_share))
     if valid:
-        split = Split(logs, every[-1].summary.start, len(sources) << 48)
-    else:
-        split = Split(logs, logs.summary.start_of_latest(valid_share))
-    if not logs.summary.labelled:
-        raise InputError(
-            f"{logs.name} has no labels (such as N1-1 N2-0), so nothing can be learnt."
-        )
+        split = Split(logs, NEVER, len(sources) << SOURCE_BITS)
+        part = split.part(logs.impressions, valid=True)
+        times = blocks.gather(part, lambda block: int(milliseconds(block["time"]).min()))
+        split = replace(split, valid_start=min(times, default=NEVER))
     for is_valid, name in (False, "training"), (True, "validation"):
         part = split.part(logs.impressions, is_valid)
         if not sum(blocks.gather(part, lambda block: Outcomes.of(block).rankable.sum())):
@@ -81,19 +79,16 @@ def warm_caches(recipes: Sequence[Recipe], *articles: pa.Table) -> None:
             extractor.extract(table, on_ray)
 
 
-def _with_signals(split: Split, ranker: Ranker, counts: Counts) -> tuple[Dataset, Dataset]:
+def _with_signals(split: Split, ranker: Ranker) -> tuple[Dataset, Dataset]:
     """All impressions as training sees them, and the validation ones as the protocol does."""
-    logs, settings = split.logs, ranker.settings
+    logs = split.logs
+    valid = split.part(logs.impressions, valid=True)
     if not ranker.model.uses_signals:
-        return logs.impressions, split.part(logs.impressions, valid=True)
-    rows = logs.summary.counts["impressions"]
-    every = blocks.materialize(
-        signals.replayed(logs.impressions, rows, logs.articles, settings, counts)
-    )
-    if settings.live:
+        return logs.impressions, valid
+    every = blocks.materialize(signals.replayed(logs, ranker))
+    if ranker.settings.live:
         return every, split.part(every, valid=True)
-    before = signals.counted(logs.impressions, split.valid_start - settings.delay, counts)
-    return every, signals.frozen(split.part(logs.impressions, valid=True), logs.articles, before)
+    return every, signals.frozen(valid, logs, ranker, split.valid_start)
 
 
 def train(
@@ -104,11 +99,9 @@ def train(
     ranker, task = Ranker.start(
         recipe.name, settings, logs.articles, logs.summary, on_ray, recipe.previous
     )
-    counts = ranker.counts_before(logs.summary.start, logs.articles)
-    every, valid = _with_signals(split, ranker, counts)
-
+    every, valid = _with_signals(split, ranker)
     # The counts close a delay early, so that a log which follows at once may use them.
-    closing = signals.counted(logs.impressions, logs.summary.end - settings.delay, counts)
+    closing = signals.counted(logs, ranker, logs.summary.end)
 
     def clicks(valid: bool) -> Dataset:
         rows = partial(click_rows, history_limit=settings.history)
@@ -116,8 +109,7 @@ def train(
 
     report: dict[str, Any] = {
         "protocol": ranker.protocol(),
-        "generated": logs.generated,
-        "skipped": logs.skipped(),
+        **logs.notes(),
         "continued_from": recipe.previous and recipe.previous.version,
         "refit": refit,
         "remarks": ranker.model.remarks(task.articles),

@@ -23,4 +23,5 @@ def tune(split: Split, recipe: Recipe, search: Search, out: Place) -> dict[str, 
         recipe, trial, RecTask.objective, FORMAT, split.identity, split.logs.generated
     )
     report = sweep(subject, search, Location.of(out))
-    return report | {"protocol": Folder(Location.of(out) / "best", FORMAT).manifest["protocol"]}
+    best = Folder(Location.of(out) / "best", FORMAT).manifest
+    return report | {name: best[name] for name in ("protocol", "sampled")}

@@ -1,19 +1,22 @@
 import json
+from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 
-from keygen import splits
-from keygen.corpus import read_corpus
+from keygen import local, splits
+from keygen.corpus import LABELLED, TITLES, open_corpus_tables, read_corpus, records
 from newsbase.errors import InputError
-from newsbase.lines import TextFile
-from newsbase.location import Location
+from newsbase.reading import USUAL, Reading
+from newsbase.tables import pieces
 
 
 def read(tmp_path, *rows):
     lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
     (tmp_path / "c.txt").write_text("\n".join(lines), "utf-8")
-    return read_corpus(next(TextFile(Location.of(tmp_path / "c.txt")).chunks()))
+    (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", LABELLED, USUAL))
+    return next(piece.parse(partial(read_corpus, reading=USUAL)))
 
 
 @pytest.mark.parametrize(
@@ -47,7 +50,7 @@ def test_unusable_rows_are_dropped_and_counted(tmp_path):
         {"title": "null", "keywords": ["NA"]},
     )
     assert table["title"].to_pylist() == ["null"]
-    dropped = {"keywords_equal_title": 2, "no_keywords": 2, "no_title": 1, "no_keywords_field": 1}
+    dropped = {"keywords_equal_title": 2, "no_keywords": 3, "no_title": 1}
     assert +counts == {"rows": 7, **dropped}
 
 
@@ -55,9 +58,9 @@ def test_unusable_rows_are_dropped_and_counted(tmp_path):
     ("row", "cause"),
     [
         ({"headline": "x"}, "no 'title' field"),
-        ({"title": "x", "keywords": [1]}, r"Expected `str`.*keywords"),
+        ({"title": "x", "keywords": [{"name": "y"}]}, "must be text, or a list"),
         ('{"title": "x"', "one JSON object per line"),
-        ("title,keywords", "expected a JSON object"),
+        ("title,keywords", "one JSON object per line"),
     ],
 )
 def test_a_malformed_row_is_named(tmp_path, row, cause):
@@ -72,3 +75,30 @@ def test_duplicates_never_straddle_a_split(tmp_path):
     test, valid = ((splits.draw(table, use) < 0.1).reshape(-1, 3) for use in ("test", "valid"))
     assert (test == test[:, :1]).all()
     assert (test.mean(), np.mean(valid[~test])) == pytest.approx((0.1, 0.1), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("cell", "separator"),
+    [
+        ("rain; O'Hare", None),
+        ("rain|O'Hare", None),
+        ("rain / O'Hare", "/"),
+        ('["rain", "O\'Hare"]', None),
+        ("""['rain' "O'Hare"]""", None),
+        ("""{rain,"O'Hare"}""", None),
+    ],
+)
+def test_keywords_as_text_equal_a_list_column(tmp_path, cell, separator):
+    pl.DataFrame({"Headline": ["Storm"], "Tags": [cell]}).write_csv(tmp_path / "a.csv")
+    listed = pl.DataFrame({"title": ["Storm"], "keywords": [["rain", "O'Hare"]]})
+    listed.write_parquet(tmp_path / "a.parquet")
+    reading = Reading({"title": "headline", "keywords": "tags"}, keyword_separator=separator)
+    assert local.read(tmp_path / "a.csv", reading) == local.read(tmp_path / "a.parquet")
+
+
+def test_plain_text_is_a_title_per_line(tmp_path):
+    titles = ['"Rain, rain', "title", "a\tb; c"]
+    (tmp_path / "t.txt").write_text("\r\n\r\n".join(titles), "utf-8-sig")
+    (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", TITLES, USUAL))
+    found = next(piece.parse(lambda rows, table: list(records(rows, table, USUAL))))
+    assert [record.title for record in found] == titles

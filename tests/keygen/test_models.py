@@ -105,13 +105,10 @@ def test_the_index_is_bounded(corpus):
 
 def test_a_training_title_never_meets_itself_in_the_index(tmp_path):
     """Each title's only keyword is its own, so meeting itself is the only way to suggest it."""
-    from keygen.corpus import read_corpus
-    from newsbase.lines import TextFile
-    from newsbase.location import Location
+    from keygen.local import read
 
     rows = [{"title": f"t{n} u{n // 2}", "keywords": [f"k{n}"]} for n in range(80)] * 2
-    file = TextFile(Location.of(write_jsonl(tmp_path / "c.jsonl", rows)))
-    table = read_corpus(next(file.chunks()))[0]
+    table = read(write_jsonl(tmp_path / "c.jsonl", rows))
     model = KeywordGenerator.start("hybrid", MODELS["hybrid"].Settings(), table).model
     assert not any(map(any, model.examples(table)["labels"].to_pylist()))
     assert "k0" in model.sources.candidates(table[:1]).keys

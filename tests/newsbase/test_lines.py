@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
-from newsbase.lines import MAX_LINE_BYTES, Lines, TextFile
+from newsbase.files import File
+from newsbase.lines import MAX_LINE_BYTES, Lines, Text
 from newsbase.location import Location
 
 
@@ -24,8 +25,8 @@ def test_chunks_of_any_size_give_every_line_once(tmp_path_factory, lines, newlin
     path.write_bytes(newline.join(lines).encode(encoding))
     with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
         archive.write(path, "in/a.txt")
-    assert read(TextFile(Location.of(path)), size) == lines
-    assert read(TextFile(Location.of(path.with_suffix(".zip")), "in/a.txt"), size) == lines
+    assert read(Text(File(Location.of(path))), size) == lines
+    assert read(Text(File(Location.of(path.with_suffix(".zip")), "in/a.txt")), size) == lines
 
 
 @pytest.mark.parametrize(
@@ -36,10 +37,10 @@ def test_chunks_of_any_size_give_every_line_once(tmp_path_factory, lines, newlin
 def test_an_error_in_a_later_chunk_names_its_line(tmp_path, bad, cause):
     (tmp_path / "a.txt").write_bytes(b"fine\n\n" * 50 + bad + b"\nfine\n")
     with pytest.raises(InputError, match=f"a.txt, line 101: .*{cause}"):
-        read(TextFile(Location.of(tmp_path / "a.txt")), 32)
+        read(Text(File(Location.of(tmp_path / "a.txt"))), 32)
 
 
 def test_bare_carriage_returns_are_not_read_as_one_line(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"one\rtwo\r")
     with pytest.raises(InputError, match="bare CR"):
-        read(TextFile(Location.of(tmp_path / "a.txt")), 32)
+        read(Text(File(Location.of(tmp_path / "a.txt"))), 32)

@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from newsbase.errors import InputError
-from newsrec import mind
+from newsbase.reading import USUAL
 from newsrec.local import read_logs
+from newsrec.readers.source import Source
 from newsrec.summary import Summary
 from tests.support import write_logs
 
@@ -65,13 +66,13 @@ def test_times(tmp_path, text, hour):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ((NOON, "N1-1"), "expected the tab-separated columns"),
+        ((NOON, "N1-1"), "expected the 5 columns"),
         (("2/30/2019 1:00:00 PM", "", "N1-1"), "'2/30/2019 1:00:00 PM' is not a time"),
         (("11/9/19 1:00:00 PM", "", "N1-1"), "'11/9/19 1:00:00 PM' is not a time"),
         ((NOON, "", "N1-1 N2-2"), "the candidate 'N2-2' does not end in"),
         ((NOON, "", "N1-1 N2"), "the candidate 'N2' does not end in"),
         ((NOON, "N1", ""), "the impression has no candidates"),
-        ((NOON, "", "N1-0 " * 10_001), "the candidate list is longer than the limit"),
+        ((NOON, "", "N1-0 " * 10_001), "'candidates' is longer than the limit"),
     ],
 )
 def test_a_malformed_row_is_named(tmp_path, row, cause):
@@ -80,12 +81,15 @@ def test_a_malformed_row_is_named(tmp_path, row, cause):
 
 
 def test_a_repeated_article_is_counted_and_a_clash_refused(tmp_path):
-    write_logs(tmp_path, ARTICLES * 2, [])
-    articles, repeated = mind.read_articles(mind.find_articles(tmp_path))
-    assert (articles["topic"].to_pylist(), repeated) == (["news", None, "sport"], 3)
-    write_logs(tmp_path, [*ARTICLES, ("N2", "", "Other")], [])
+    write_logs(tmp_path, ARTICLES * 2, [(NOON, "", "N1-1")])
+    source = Source.open(tmp_path, USUAL)
+    assert (source.articles["topic"].to_pylist(), source.repeated_articles) == (
+        ["news", None, "sport"],
+        3,
+    )
+    write_logs(tmp_path, [*ARTICLES, ("N2", "", "Other")], [(NOON, "", "N1-1")])
     with pytest.raises(InputError, match=r"news.tsv, line 4: the id N2"):
-        mind.read_articles(mind.find_articles(tmp_path))
+        read_logs(tmp_path)
 
 
 def test_a_zip_saved_on_windows_reads_like_the_clean_folder(logs, tmp_path):
@@ -99,10 +103,10 @@ def test_a_zip_saved_on_windows_reads_like_the_clean_folder(logs, tmp_path):
 def test_the_summary_counts_what_is_left_out(tmp_path):
     lists = ["N1-1 N2-0", "N1-0 N2-0", "N1-1", "N1 N2", "N1-1 X-0"]
     _, found = read_logs(write_logs(tmp_path, ARTICLES, [(NOON, "Y", each) for each in lists]))
-    summary = Summary.of(found[:2], 3).add(Summary.of(found[2:], 3))
+    summary = Summary.total([Summary.of(found[:2], 3), Summary.of(found[2:], 3)], "logs")
     summary.check("logs")
     assert summary.rankable == 2
-    assert list(summary.skipped().values()) == [1, 1, 1, 1, 5]
+    assert list(summary.skipped().values()) == [1, 1, 1, 1, 5, 0]
 
 
 def test_many_missing_ids_name_the_likely_cause(tmp_path):

@@ -172,7 +172,7 @@ def test_mistakes_get_a_message_and_spare_the_model(newsdesk, logs, tmp_path):
     for arguments, message in [
         (["train", broken, "--out", model], "behaviors.tsv, line 1201: expected"),
         (["train", tmp_path / "nowhere", "--out", model], "nowhere does not exist"),
-        (["train", logs, "--out", model], "behaviors.tsv does not exist"),
+        (["train", logs, "--out", model], "holds no behaviors.tsv"),
         (["train", logs / "test", "--out", model, "--set", "epoch=1"], "Unknown setting 'epoch'"),
         (["train", logs / "test", "--out", model, "--model", "x"], "Unknown model 'x'"),
         (["train", logs / "test", "--out", model, "--workers", 9999], "9999 workers are too many"),

@@ -1,0 +1,85 @@
+"""One log, opened: its articles are read, and its impressions are ready to be."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from newsbase.errors import InputError
+from newsbase.lines import CHUNK_BYTES
+from newsbase.location import Location, Place
+from newsbase.ragged import Ragged, flat
+from newsbase.reading import Reading
+from newsbase.tables import Piece, Rows, Table, open_tables, pieces
+from newsrec.readers.articles import ARTICLES, parse_articles, with_entity_vectors
+from newsrec.readers.dates import settled
+from newsrec.readers.files import LogFiles
+from newsrec.readers.histories import DERIVED_HISTORY
+from newsrec.readers.impressions import (
+    HISTORIES,
+    LISTS,
+    LONG,
+    ImpressionParser,
+    check_clicks_are_named,
+)
+from newsrec.sample import MARKER
+
+
+def _with_histories(parser: ImpressionParser, tables: list[Table]) -> ImpressionParser:
+    def parse(rows: Rows, table: Table) -> pa.Table:
+        newest = Ragged.from_arrow(parser.history(rows)).tail(DERIVED_HISTORY)
+        return pa.table({"user": rows.filled("user_id"), "history": newest.to_arrow()})
+
+    parts = [part for piece in pieces(tables) for part in piece.parse(parse)]
+    users = flat(pa.concat_tables(parts)["user"]) if parts else pa.array([], pa.string())
+    if not len(users) or len(users.unique()) < len(users):
+        raise InputError(f"{tables[0].file} must have one row for each reader.")
+    histories = Ragged.from_arrow(pa.concat_tables(parts)["history"])
+    offsets = np.append(histories.offsets, len(histories.values))
+    return replace(parser, users=users, histories=Ragged(histories.values, offsets))
+
+
+@dataclass(frozen=True)
+class Source:
+    articles: pa.Table
+    repeated_articles: int
+    parser: ImpressionParser
+    tables: list[Table]
+    """Of impressions."""
+    other_tables: list[Table]
+    generated: bool
+
+    @staticmethod
+    def open(logs: Place, reading: Reading, problems: list[str] | None = None) -> "Source":
+        location, files = Location.of(logs), LogFiles.find(logs, reading)
+        tables = open_tables(files.impressions, [LISTS, LONG], reading)
+        for table in tables:
+            check_clicks_are_named(table, reading)
+        if not files.articles:
+            raise InputError(
+                f"{location} holds no news.tsv, or other news.* or articles.* file. "
+                "Name the articles with --articles."
+            )
+        others = open_tables(files.articles, [ARTICLES], reading)
+        articles, repeated = parse_articles(others, reading, problems)
+        parser = ImpressionParser(flat(articles["id"]), settled(reading, tables, "time"))
+        if files.histories:
+            histories = open_tables(files.histories, [HISTORIES], reading)
+            parser, others = _with_histories(parser, histories), others + histories
+        generated = location.is_folder() and (location / MARKER).is_file()
+        articles = with_entity_vectors(articles, files.entities)
+        return Source(articles, repeated, parser, tables, others, generated)
+
+    @property
+    def derives_histories(self) -> bool:
+        unsupplied = any("history" not in table.header.places for table in self.tables)
+        return unsupplied and self.parser.histories is None
+
+    @property
+    def needs_assembly(self) -> bool:
+        """Whether rows are fragments of impressions, or come without histories."""
+        return self.derives_histories or any(table.header.layout == LONG for table in self.tables)
+
+    def pieces(self, size: int = CHUNK_BYTES) -> Iterator[Piece]:
+        return pieces(self.tables, size)
