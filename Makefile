@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 TORCH := $(shell grep '^torch==' requirements.lock)
 
-.PHONY: demo serve test lint lock
+.PHONY: demo serve test test-slow lint lock
 
 demo: .venv/installed
 	$(BIN)/newsdesk demo --out demo
@@ -15,6 +15,9 @@ serve: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
+
+test-slow: .venv/installed-dev
+	$(BIN)/python -m pytest -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,43 +2,50 @@
 
 python -m benchmarks.cost rec train LOGS --out model
 
-Memory is the proportional set size of all its processes, Ray's and the object store included.
+Memory is the proportional set size of all its processes, Ray's included. The object store is the
+part of it that is shared memory.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 
-def sizes(root: psutil.Process) -> list[tuple[int, str]]:
+def sizes(root: psutil.Process) -> list[tuple[float, float, str]]:
+    """Each process's GB in all and in the object store, and its name."""
     found = []
     with suppress(psutil.Error):
         for process in [root, *root.children(recursive=True)]:
-            with suppress(psutil.Error):
-                found.append((process.memory_full_info().pss, process.name()))
+            with suppress(psutil.Error, OSError, ValueError):
+                rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+                whole, shared = map(int, re.findall(r"^Pss(?:_Shmem)?: +(\d+)", rollup, re.M))
+                found.append((whole * 1024e-9, shared * 1024e-9, process.name()))
     return sorted(found, reverse=True)
-
-
-def total(found: list[tuple[int, str]]) -> int:
-    return sum(size for size, _ in found)
 
 
 def main(*arguments: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
-        started, peak = time.perf_counter(), []
+        started, samples = time.perf_counter(), []
         command = [sys.executable, "-m", "pipelines.cli", *arguments]
         process = psutil.Popen(command, env=os.environ | {"NEWSDESK_CACHE": cache})
         while process.poll() is None:
-            peak = max(peak, sizes(process), key=total)
+            samples.append(sizes(process))
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(1.5)
-    print(f"{time.perf_counter() - started:.0f} s, {total(peak) / 1e9:.2f} GB", file=sys.stderr)
-    print(*(f"{name} {size / 1e9:.2f}" for size, name in peak[:8]), sep=", ", file=sys.stderr)
+    seconds, peak = time.perf_counter() - started, max(samples, key=lambda s: sum(p[0] for p in s))
+    aside = max(sum(whole - shared for whole, shared, _ in sample) for sample in samples)
+    total = sum(whole for whole, _, _ in peak)
+    print(
+        f"{seconds:.0f} s, {total:.2f} GB; {aside:.2f} GB without the object store", file=sys.stderr
+    )
+    print(*(f"{name} {size:.2f}" for size, _, name in peak[:8]), sep=", ", file=sys.stderr)
     sys.exit(process.returncode)
 
 

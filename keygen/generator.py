@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 from typing import Any
 
@@ -104,6 +104,13 @@ class KeywordGenerator:
         files = kind.fit(settings, corpus)
         torch.manual_seed(settings.seed)
         return KeywordGenerator(name, kind(settings, files).eval(), files, usual_spellings(corpus))
+
+    def finished(self, unlisted: float, corpus: pa.Table) -> "KeywordGenerator":
+        """After training. Validation's titles have done their job, so `corpus` may include them."""
+        files = self.files | self.model.remembered(corpus)
+        model = type(self.model)(self.settings, files).eval()
+        model.load_state_dict(self.model.state_dict())
+        return replace(self, model=model, files=files, unlisted=unlisted)
 
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
         files = {f"fitted/{name}": data for name, data in self.files.items()}

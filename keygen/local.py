@@ -1,6 +1,5 @@
 """Training in this process, for notebooks and for machines without Ray."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -39,5 +38,5 @@ def train(
         return generator
     examples = generator.model.examples(splits.shuffle_keys(rest).sort_by("shuffle"))
     state = Loop(KeywordTask(generator), best_device()).run(Shard.of(examples), Shard.of(valid))
-    generator.model.cpu()
-    return replace(generator, unlisted=state.best["unlisted"])
+    whole = splits.inside(rows, "fit", settings.fit_titles / len(rows))
+    return generator.finished(state.best["unlisted"], whole)

@@ -7,6 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 BLOCK_BYTES = 32 << 20
+TOGETHER = "together"
+"""An optional column. Neighbouring rows with one value in it stay neighbours."""
+
+
+def _shuffled(block: pa.Table, rng: np.random.Generator) -> pa.Table:
+    if TOGETHER not in block.column_names:
+        return block.take(rng.permutation(len(block)))
+    runs = np.diff(block[TOGETHER].to_numpy(), prepend=-1).astype(bool).cumsum()
+    return block.take(np.argsort(rng.random(len(block) + 1)[runs], kind="stable"))
 
 
 def block_rows(rows: int, size: int) -> int:
@@ -42,7 +51,7 @@ class Shard:
         for block in self.blocks():
             if left is not None:
                 block = pa.concat_tables([left, block])
-            left = block.take(rng.permutation(len(block))).combine_chunks()
+            left = _shuffled(block, rng).combine_chunks()
             while 0 < size <= len(left):
                 yield left.slice(0, size)
                 left, size = left.slice(size), next(sizes, 0)

@@ -128,7 +128,9 @@ class Lines:
         self.offsets = offsets
         self.numbers = np.flatnonzero((np.diff(offsets) > 0) & ~np.asarray(pc.utf8_is_space(lines)))
         """Of each line within the chunk, from 0."""
-        self.text: pa.Array = pc.ascii_rtrim(lines, "\r\n").take(self.numbers)
+        text, count = pc.ascii_rtrim(lines, "\r\n"), len(self.numbers)
+        no_gaps = not count or self.numbers[-1] == count - 1
+        self.text: pa.Array = text[:count] if no_gaps else text.take(self.numbers)
 
     def __len__(self) -> int:
         return len(self.text)

@@ -15,6 +15,12 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return offsets
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Like np.unique, which hashes and so takes several times as long."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
 def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
@@ -94,10 +100,11 @@ class Ragged:
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
     def head(self, count: int) -> "Ragged":
-        return self.where(self.place < count)
+        return Ragged.of_slices(self.values, self.offsets[:-1], np.minimum(self.lengths, count))
 
     def tail(self, count: int) -> "Ragged":
-        return self.where(self.place >= self.lengths.repeat(self.lengths) - count)
+        lengths = np.minimum(self.lengths, count)
+        return Ragged.of_slices(self.values, self.offsets[1:] - lengths, lengths)
 
     def padded(self, fill: int = 0) -> np.ndarray:
         """[rows, longest row], and at least one column."""

@@ -26,10 +26,23 @@ class Packed(NamedTuple):
     values: Tensor  # [T, ...]
     offsets: Tensor  # [R + 1]
     owner: Tensor  # [T], the row of each value
+    longest: int
+    distinct: Tensor | None = None  # [W, ...]
+    among_distinct: Tensor | None = None  # [T]
 
     @staticmethod
-    def of(rows: Ragged) -> "Packed":
-        return Packed(tensor(rows.values), tensor(rows.offsets), tensor(rows.owner))
+    def of(rows: Ragged, with_distinct: bool = False) -> "Packed":
+        """Whatever decides a shape is found here, so that a GPU never has to report back."""
+        longest = int(rows.lengths.max(initial=1))
+        packed = Packed(tensor(rows.values), tensor(rows.offsets), tensor(rows.owner), longest)
+        if not with_distinct:
+            return packed
+        keys = rows.values.astype(np.int64)
+        keys = keys if keys.ndim == 1 else keys[:, 0] << 32 | keys[:, 1]
+        keys, among = np.unique(keys, return_inverse=True)
+        example = np.empty(len(keys), np.int64)
+        example[among] = np.arange(len(among))
+        return packed._replace(distinct=tensor(rows.values[example]), among_distinct=tensor(among))
 
     @property
     def rows(self) -> int:
@@ -64,11 +77,25 @@ class Packed(NamedTuple):
             per_sample_weights=weights.to(table.dtype),
         )
 
+    def dots(self, queries: Tensor, table: Tensor) -> Tensor:
+        """[T]: each `table[value]` times its row's query."""
+        if torch.is_grad_enabled() or not table.is_cpu or queries.dtype != table.dtype:
+            return (table.index_select(0, self.values) * queries.index_select(0, self.owner)).sum(1)
+        # These are the gradients of `pool`'s weights, whose kernel copies no vector.
+        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
+            queries, table, self.values, self.offsets[:-1], self.owner, 0
+        )
+
     def padded(self) -> tuple[Tensor, Tensor]:
         """The values as [R, longest row], and the mask of the real ones."""
-        lengths = self.lengths
-        mask = torch.arange(max(int(lengths.max()), 1), device=lengths.device) < lengths[:, None]
-        return self.values.new_zeros(mask.shape).masked_scatter(mask, self.values), mask
+        mask = torch.arange(self.longest, device=self.owner.device) < self.lengths[:, None]
+        return self.values.new_zeros(mask.shape).index_put(
+            (self.owner, self.place), self.values
+        ), mask
+
+    def unpadded(self, padded: Tensor) -> Tensor:
+        """[R, longest row, ...] -> [T, ...]"""
+        return padded.flatten(0, 1).index_select(0, self.owner * self.longest + self.place)
 
 
 def to_device(batch: T, device: torch.device) -> T:

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from newsbase import gradients
 from newsbase.batching import Shard
 from newsbase.errors import InputError
 from newsbase.settings import TrainSettings
@@ -103,7 +104,8 @@ class Loop:
         self.settings = task.settings
         self.model = self.parallel = task.model.to(device)
         self.rank = dist.get_rank() if dist.is_initialized() else 0
-        if dist.is_initialized() and dist.get_world_size() > 1:
+        self.has_peers = dist.is_initialized() and dist.get_world_size() > 1
+        if self.has_peers and device.type != "cpu":
             self.parallel = DistributedDataParallel(
                 self.model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
@@ -162,20 +164,23 @@ class Loop:
         steps = shard.steps(settings.batch_size)
         total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
         self.model.train()
-        started = time.perf_counter()
+        started, exchanged = time.perf_counter(), 0
         for step, rows in enumerate(shard.batches(settings.batch_size, rng), 1):
             batch = to_device(self.task.batch(rows, rng), self.device)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
                 loss = self.parallel(batch)
             self.optimizer.zero_grad()
             loss.backward()
+            if self.has_peers and self.device.type == "cpu":
+                exchanged += gradients.average(self.model.parameters())
             self.optimizer.step()
             total += loss.detach() * len(rows)
             self.on_step(epoch, step, steps)
         finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())
         mean = add_across_workers(total.item() if finite else math.nan) / shard.total
         seconds = time.perf_counter() - started
-        return {"epoch": epoch, "loss": mean, "seconds": seconds, "rows": shard.total}
+        figures = {"epoch": epoch, "loss": mean, "seconds": seconds, "rows": shard.total}
+        return figures | ({"bytes_per_step": exchanged // steps} if exchanged else {})
 
     def validate(self, shard: Shard) -> dict[str, float]:
         self.model.eval()

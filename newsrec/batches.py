@@ -7,9 +7,11 @@ import polars as pl
 import pyarrow as pa
 from torch import Tensor
 
+from newsbase.batching import TOGETHER
 from newsbase.ragged import Ragged
 from newsbase.tensors import Packed, tensor
 from newsrec.live import SIGNALS
+from newsrec.metrics import PLACE_BITS
 from newsrec.schema import MISSING, Outcomes
 
 NO_TOPIC = -1
@@ -36,9 +38,17 @@ class TrainingBatch(NamedTuple):
     """Each has 1 + K candidates, the click first."""
 
 
+def features_of(features: dict[str, Ragged], articles: np.ndarray) -> dict[str, Packed]:
+    return {
+        name: Packed.of(feature.take(articles), with_distinct=name.endswith("tokens"))
+        for name, feature in features.items()
+    }
+
+
 def recent_history(history: Ragged, limit: int) -> Ragged:
     """The newest `limit` clicks on known articles."""
-    return history.where(history.values != MISSING).tail(limit)
+    missing = history.values == MISSING
+    return (history.where(~missing) if missing.any() else history).tail(limit)
 
 
 def signals_of(rows: pa.Table) -> np.ndarray | None:
@@ -50,7 +60,8 @@ def signals_of(rows: pa.Table) -> np.ndarray | None:
 def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
     """One row per click: its history, and as candidates the click and then every non-click.
 
-    `shuffle` is a hash by which to sort the rows into a repeatable random order.
+    `shuffle` is a hash by which to sort the rows into a repeatable random order. An impression's
+    clicks stay TOGETHER, so that a batch encodes their history once.
     """
     outcomes = Outcomes.of(impressions)
     shown = outcomes.candidates
@@ -64,9 +75,11 @@ def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
         others.offsets + np.arange(len(clicks) + 1),
     )
     history = recent_history(Ragged.from_arrow(impressions["history"]), history_limit)
-    identity = pl.DataFrame(impressions.select(["id", "user", "time"]).take(owner))
+    identity = pl.DataFrame(impressions.select(["id", "user", "time"])).hash_rows().to_numpy()
+    impression = (identity[owner] >> PLACE_BITS + 1).astype(np.int64)
     columns = {
-        "shuffle": identity.with_columns(place=shown.place[clicks]).hash_rows().to_numpy() >> 1,
+        "shuffle": impression << PLACE_BITS | shown.place[clicks],
+        TOGETHER: impression,
         "history": history.take(owner).to_arrow(),
         "candidates": chosen.like(shown.values[chosen.values]).to_arrow(),
     }
@@ -108,7 +121,7 @@ def training_batch(
     candidates = Ragged(pool.values[drawn], np.arange(len(rows) + 1) * (1 + negatives))
     articles, history, candidates = compact(Ragged.from_arrow(rows["history"]), candidates)
     return TrainingBatch(
-        {name: Packed.of(feature.take(articles)) for name, feature in features.items()},
+        features_of(features, articles),
         tensor(topics[articles]),
         Batch.of(history, candidates, None if signals is None else signals[drawn]),
     )

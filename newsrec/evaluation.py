@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, distinct
 from newsrec.batches import NO_TOPIC
 from newsrec.metrics import METRICS, ranking_metrics, ranks
 from newsrec.schema import MISSING, Outcomes
@@ -95,7 +95,7 @@ class Judge:
                 has_topic
             ],
         ]
-        piece, row = np.divmod(np.unique(np.concatenate(members)), count)
+        piece, row = np.divmod(distinct(np.concatenate(members)), count)
         piece, row = piece[outcomes.rankable[row]], row[outcomes.rankable[row]]
         reader = pl.DataFrame(impressions.select(["id", "user"])).select(
             pl.when(pl.col("user") == "").then("id").otherwise("user").hash() % GROUPS
@@ -110,7 +110,7 @@ class Judge:
         pairs = (top.owner * len(self.topics) + self.topic[top.values])[self.topic[top.values] >= 0]
         marks = np.zeros((2, len(self.topic) + 1), bool)  # MISSING marks the spare last place
         marks[0, shown.values] = marks[1, top.values] = True
-        return Sums(np.stack(metrics, 2), np.array([len(np.unique(pairs)), count]), *marks[:, :-1])
+        return Sums(np.stack(metrics, 2), np.array([len(distinct(pairs)), count]), *marks[:, :-1])
 
     def report(self, sums: Sums) -> dict[str, Any]:
         slices: dict[str, dict[str, Any]] = {}

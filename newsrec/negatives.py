@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from newsbase.ragged import Ragged, offsets_of
+from newsbase.ragged import Ragged, distinct, offsets_of
 from newsrec.live import HOUR
 from newsrec.schema import DRAWN, MISSING, NEVER, Outcomes, milliseconds
 
@@ -65,7 +65,7 @@ class LiveArticles:
         identity = pl.DataFrame(impressions.select(["id", "user", "time"])).hash_rows()
         chances = np.stack([identity.hash(seed).to_numpy() >> 11 for seed in range(DRAWS)], 1)
         drawn = self._draw(milliseconds(impressions["time"]), chances / 2.0**53)
-        pairs = np.unique((np.arange(count)[:, None] << 32 | drawn)[drawn != MISSING])
+        pairs = distinct((np.arange(count)[:, None] << 32 | drawn)[drawn != MISSING])
         shown = outcomes.candidates
         for read in (shown, Ragged.from_arrow(impressions["history"])):
             pairs = pairs[~np.isin(pairs, read.owner << 32 | read.values)]

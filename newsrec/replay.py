@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, distinct
 from newsrec.live import HOUR, Counts, Events, signals
 from newsrec.schema import milliseconds
 
@@ -66,7 +66,7 @@ class Replay:
 
     def tally(self, window: pa.Table) -> Tally:
         number, scored, events = self._split(window)
-        asked = np.unique(Ragged.from_arrow(scored["candidates"]).values)
+        asked = distinct(Ragged.from_arrow(scored["candidates"]).values)
         return number, asked, Counts.of(events, (number + 1) * HOUR)
 
     @staticmethod

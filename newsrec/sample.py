@@ -35,10 +35,10 @@ class _World:
         topic = self.topic[articles]
         return 2 * (topic == first) + 1.2 * (topic == second) + (self.subject[articles] == subject)
 
-    def histories(self, rng: np.random.Generator) -> Ragged:
+    def histories(self, usual: int, rng: np.random.Generator) -> Ragged:
         """What each reader liked among articles drawn from the archive; 3% read none."""
         count = len(self.follows)
-        lengths = rng.geometric(1 / 120, count) * (rng.random(count) > 0.03)
+        lengths = rng.geometric(0.1 / usual, count) * (rng.random(count) > 0.03)
         drawn = Ragged(rng.integers(self.archive, size=lengths.sum()), offsets_of(lengths))
         chance = 0.04 * np.exp(self.interest(drawn.owner, drawn.values))
         first = np.zeros(len(chance), bool)
@@ -74,8 +74,14 @@ def _ids(articles: Ragged, clicked: np.ndarray | None = None) -> pl.Series:
 
 
 def write_sample(
-    out: Place, impressions: int, articles: int, language: str = "en", seed: int = 0
+    out: Place,
+    impressions: int,
+    articles: int,
+    language: str = "en",
+    seed: int = 0,
+    history: int = 12,
 ) -> None:
+    """`history` is about the mean length of the histories."""
     rng = np.random.default_rng(seed)
     made = headlines(articles, rng, language)
     topic = np.unique([each.topic for each in made], return_inverse=True)[1]
@@ -83,7 +89,7 @@ def write_sample(
     first, second = rng.integers(articles, size=(2, max(impressions // 3, 1)))
     follows = np.stack([topic[first], topic[second], subject[first]], 1)
     world = _World(topic, subject, rng.normal(size=articles), articles // 2, follows)
-    histories = world.histories(rng)
+    histories = world.histories(history, rng)
     news = "".join(
         f"N{number}\t{each.topic}\t{each.topic}\t{each.title}\t\t\t[]\t[]\n"
         for number, each in enumerate(made, 1)

@@ -7,13 +7,12 @@ import pyarrow as pa
 import torch
 
 from newsbase.ragged import Ragged
-from newsbase.tensors import Packed, to_device
-from newsrec.batches import Batch, recent_history, signals_of
+from newsbase.tensors import to_device
+from newsrec.batches import Batch, features_of, recent_history, signals_of
 from newsrec.models.base import Encodings, RecModel
 from newsrec.schema import MISSING
 
 ARTICLES_PER_CALL = 1024
-CANDIDATES_PER_CALL = 2048
 
 
 @torch.no_grad()
@@ -24,7 +23,7 @@ def encode(
     encodings: Encodings = {}
     for start in range(0, len(rows), ARTICLES_PER_CALL):
         some = rows[start : start + ARTICLES_PER_CALL]
-        batch = {name: Packed.of(feature.take(some)) for name, feature in features.items()}
+        batch = features_of(features, some)
         for name, part in model.encode(to_device(batch, device)).items():
             if name not in encodings:
                 encodings[name] = part.new_empty(len(rows), *part.shape[1:])
@@ -32,11 +31,11 @@ def encode(
     return encodings
 
 
-def _similar_sizes(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def _similar_sizes(lengths: np.ndarray, candidates: int) -> Iterator[np.ndarray]:
     """Batches of impressions within a factor of two in size, so that a model may pad them."""
     sizes = np.frexp(lengths)[1]
     for size in np.unique(sizes[lengths > 0]).tolist():
-        rows, step = np.flatnonzero(sizes == size), max(CANDIDATES_PER_CALL >> max(size, 4), 1)
+        rows, step = np.flatnonzero(sizes == size), max(candidates >> max(size, 4), 1)
         for start in range(0, len(rows), step):
             yield rows[start : start + step]
 
@@ -57,7 +56,7 @@ def score(
     device = next(iter(articles.values())).device
     history, shown = recent_history(history, model.settings.history), candidates.where(known)
     places = shown.like(np.flatnonzero(known))
-    for rows in _similar_sizes(shown.lengths):
+    for rows in _similar_sizes(shown.lengths, model.candidates_per_call):
         at = places.take(rows)
         live = None if signals is None else signals[at.values]
         batch = Batch.of(history.take(rows), at.like(candidates.values[at.values]), live)

@@ -9,15 +9,10 @@ import polars as pl
 import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, distinct
 from newsrec.schema import MISSING, NEVER, Outcomes, milliseconds
 
 MERGED_AT_ONCE = 48
-
-
-def _distinct(values: np.ndarray) -> np.ndarray:
-    ordered = np.sort(values)  # several times faster than np.unique, which hashes
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
 
 @dataclass(frozen=True)
@@ -67,7 +62,7 @@ class Summary:
         }
         return Summary(
             Counter({name: int(count) for name, count in counts.items()}),
-            _distinct(pl.Series(impressions["user"]).hash().to_numpy()),
+            distinct(pl.Series(impressions["user"]).hash().to_numpy()),
             shown[1:],
             read[1:],
             *np.unique(times // 1000, return_counts=True),
@@ -81,7 +76,7 @@ class Summary:
         totals = pl.DataFrame({"at": seconds, "size": sizes}).group_by("at").sum().sort("at")
         return Summary(
             sum((part.counts for part in parts), Counter()),
-            _distinct(np.concatenate([part.users for part in parts])),
+            distinct(np.concatenate([part.users for part in parts])),
             sum((part.shown for part in parts[1:]), parts[0].shown),
             sum((part.read for part in parts[1:]), parts[0].read),
             totals["at"].to_numpy(),

@@ -34,8 +34,8 @@ IN_WORKERS = {
     "POLARS_MAX_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
     # Batches differ in shape, and the matrix library would keep a kernel and buffers for 1,024.
-    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
-    "LRU_CACHE_CAPACITY": "64",
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "192",
+    "LRU_CACHE_CAPACITY": "192",
     # Otherwise glibc hands each step's tensors back to the kernel, and faults them in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_ARENA_MAX": "2",
@@ -57,6 +57,8 @@ def configure_embedded() -> None:
             "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
             "NCCL_SOCKET_IFNAME": "lo",
             "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program starves the job
+            # The object store spills to disk when it is full, so a small machine needs little.
+            "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str((os.cpu_count() or 1) << 30),
             "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
@@ -105,9 +107,8 @@ def _configure_libraries() -> None:
     import ray.data
     import ray.train
 
-    ray._private.worker._worker_logs_enabled = (
-        False  # also the raylet's advice; it stays in the logs
-    )
+    # This also keeps the raylet's advice off the terminal. It stays in the logs.
+    ray._private.worker._worker_logs_enabled = False
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.execution_options.preserve_order = True

@@ -1,7 +1,7 @@
 """Sharing the cluster's cores and GPUs among training runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import ray
@@ -9,16 +9,11 @@ from ray.train import ScalingConfig
 
 from newsbase.errors import InputError
 from pipelines import blocks, cluster
+from pipelines.capacity import Capacity
 
 T = TypeVar("T")
 MAX_THREADS = 8
 """Beyond this, cores do more as another worker than as more threads."""
-
-
-def _machines() -> tuple[list[int], int]:
-    """The cores of each node, and the GPUs in all."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [int(n.get("CPU", 0)) for n in nodes], int(sum(n.get("GPU", 0) for n in nodes))
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,8 @@ class Execution:
     concurrent: int = 1
     """How many such runs share the cluster."""
     on_epoch: Callable[[dict[str, float]], None] = lambda figures: None
+    at_most: Capacity | None = field(default_factory=Capacity.at_most)
+    """What an autoscaler could provide."""
 
     @staticmethod
     def shared(workers: int | None, runs: int) -> "Execution":
@@ -38,18 +35,23 @@ class Execution:
         A run holds cores only while it trains, and there are cores for all runs at once. So a run
         that is preparing data always finds one free, and nothing deadlocks.
         """
-        (cores, gpus), workers = _machines(), workers or 1
-        room = (
-            min(gpus, sum(cores)) // workers if gpus else sum(count // workers for count in cores)
-        )
+        capacity, workers = Capacity.at_most() or Capacity.now(), workers or 1
+        if capacity.gpus:
+            room = min(capacity.gpus, sum(capacity.cores)) // workers
+        else:
+            room = sum(count // workers for count in capacity.cores)
         return Execution(workers, max(min(room, runs), 1))
 
     def scaling(self) -> ScalingConfig:
-        cores, gpus = _machines()
-        workers = self.workers or gpus or sum(-(-count // MAX_THREADS) for count in cores) or 1
+        """By default it uses the machines that are up. More `workers` can start more of them."""
+        now = Capacity.now()
+        capacity = self.at_most or now
+        cores, gpus = capacity.cores, capacity.gpus
+        usual = now.gpus if gpus else sum(-(-count // MAX_THREADS) for count in now.cores)
+        workers = self.workers or usual or 1
         if workers > (gpus or 4 * sum(cores)):
             have = f"{gpus} GPUs" if gpus else f"{sum(cores)} cores"
-            raise InputError(f"{workers} workers are too many for the {have} that Ray has.")
+            raise InputError(f"{workers} workers are too many for the {have} that Ray can have.")
         if gpus:
             return ScalingConfig(num_workers=workers, use_gpu=True)
         sizes, wanted = [*range(MAX_THREADS, 0, -1), 0.5, 0.25], workers * self.concurrent

@@ -11,8 +11,17 @@ from pipelines import blocks
 
 
 def write_table(table: pa.Table, file: Location) -> None:
+    numbers = [f"{c.name}.list.element" for c in table.schema if c.type == pa.list_(pa.int32())]
     with file.replace() as stream:
-        pq.write_table(table, stream, compression="zstd", write_page_checksum=True)
+        pq.write_table(
+            table,
+            stream,
+            compression="zstd",
+            write_page_checksum=True,
+            write_statistics=False,
+            use_dictionary=False,
+            use_byte_stream_split=numbers,  # both smaller and faster than a dictionary
+        )
 
 
 def read_table(file: Location, schema: pa.Schema) -> pa.Table:

@@ -5,7 +5,7 @@ import posixpath
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ import torch
 from ray.data import Dataset
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.util.queue import Empty, Queue
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from newsbase.batching import Shard, block_rows
 from newsbase.errors import InputError
@@ -161,6 +162,47 @@ def run_folder(out: Location, *identity: object) -> Iterator[Location]:
                 runs.remove_folder()
 
 
+def _attempt(
+    task: Task, data: Sequence[Dataset | None], execution: Execution, folder: Location
+) -> tuple[State | InputError, int]:
+    """Returns the outcome and the number of workers.
+
+    Ray Train's own restart would wait for ever for a lost machine. A new attempt fits the workers
+    to the machines that are left, and computes the lost rows again.
+    """
+    scale = execution.scaling()
+    workers, batch_size = scale.num_workers, task.settings.batch_size
+    assert isinstance(workers, int)
+    # Everything is computed before the workers take the cores: lazy data would wait for ever.
+    rows, valid, refit = (None if each is None else Rows.of(each, workers) for each in data)
+    assert rows and valid
+    for part in filter(None, (rows, refit)):
+        if min(part.sizes) < max(part.shard(0).steps(batch_size), 1):
+            raise InputError(
+                f"{sum(part.sizes):,} training rows in batches of {batch_size} are too few for "
+                f"{workers} workers."
+            )
+    progress.say(f"Training on {sum(rows.sizes):,} rows with {workers} worker(s).")
+    if cluster.is_embedded() and execution.concurrent == 1:
+        blocks.retire_workers()
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    with tempfile.TemporaryDirectory() as scratch:
+        trainer = TorchTrainer(
+            _work,
+            train_loop_config={"job": ray.put(_Job(task, rows, valid, refit)), "news": news},
+            torch_config=FileRendezvous(folder=scratch) if cluster.is_embedded() else TorchConfig(),
+            scaling_config=scale,
+            run_config=ray.train.RunConfig(
+                name=folder.name,
+                storage_path=posixpath.dirname(folder.path),
+                storage_filesystem=folder.filesystem,
+                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+            ),
+        )
+        return _follow(trainer, news, task.objective, execution), workers
+
+
 def train(
     task: Task,
     rows: Dataset,
@@ -175,38 +217,15 @@ def train(
         sums = list(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
         validation = task.figures(np.sum(sums, 0))
         return _outcome(State(best={"epoch": 0, **validation}))
-    scale = execution.scaling()
-    workers, batch_size = scale.num_workers, task.settings.batch_size
-    assert isinstance(workers, int)
-    # Everything is computed before the workers take the cores: lazy data would wait for ever.
-    extra = None if refit is None else Rows.of(refit, workers)
-    job = _Job(task, Rows.of(rows, workers), Rows.of(valid, workers), extra)
-    for part in filter(None, (job.train, job.refit)):
-        if min(part.sizes) < max(part.shard(0).steps(batch_size), 1):
-            raise InputError(
-                f"{sum(part.sizes):,} training rows in batches of {batch_size} are too few for "
-                f"{workers} workers."
-            )
-    progress.say(f"Training on {sum(job.train.sizes):,} rows with {workers} worker(s).")
-    if cluster.is_embedded() and execution.concurrent == 1:
-        blocks.retire_workers()
-    news = Queue(actor_options={"num_cpus": 0})
-    with tempfile.TemporaryDirectory() as scratch:
-        trainer = TorchTrainer(
-            _work,
-            train_loop_config={"job": ray.put(job), "news": news},
-            torch_config=FileRendezvous(folder=scratch) if cluster.is_embedded() else TorchConfig(),
-            scaling_config=scale,
-            run_config=ray.train.RunConfig(
-                name=folder.name,
-                storage_path=posixpath.dirname(folder.path),
-                storage_filesystem=folder.filesystem,
-                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
-                failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
-            ),
-        )
-        state = _follow(trainer, news, task.objective, execution)
-    news.shutdown()
+    for restarts in range(RESTARTS + 1):
+        try:
+            state, workers = _attempt(task, (rows, valid, refit), execution, folder)
+            break
+        except ray.train.TrainingFailedError as error:
+            cause = str(error).strip().splitlines()[-1]
+            if restarts == RESTARTS:
+                raise OSError(f"Training failed {restarts + 1} times. At last: {cause}") from None
+            progress.say("A worker failed, so training starts again from its last checkpoint.")
     if isinstance(state, InputError):
         raise state
     if state.diverged:

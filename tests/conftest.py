@@ -1,8 +1,10 @@
 import json
 import os
 import tempfile
+import uuid
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import settings
 
 from pipelines import cluster
@@ -119,3 +121,17 @@ def hub_model(tmp_path_factory):
     )
     transformers.BertModel(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture
+def postgres():
+    """The URL of a fresh database on the server that NEWSDESK_TEST_POSTGRES names."""
+    if not (server := os.environ.get("NEWSDESK_TEST_POSTGRES")):
+        pytest.skip("NEWSDESK_TEST_POSTGRES is not set")
+    from serve.store.database import parse_url
+
+    url, name = parse_url(server), f"newsdesk_test_{uuid.uuid4().hex}"
+    with sa.create_engine(url, isolation_level="AUTOCOMMIT").connect() as admin:
+        admin.exec_driver_sql(f"CREATE DATABASE {name}")
+        yield url.set(database=name).render_as_string(hide_password=False)
+        admin.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")

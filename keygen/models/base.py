@@ -34,6 +34,10 @@ class KeywordModel(nn.Module):
         """Learn what needs no gradient loop, such as a vocabulary, as files for the folder."""
         return {}
 
+    def remembered(self, corpus: pa.Table) -> dict[str, bytes]:
+        """Those of `fit`'s files that can be made again from more titles, without retraining."""
+        return {}
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

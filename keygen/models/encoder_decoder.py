@@ -63,6 +63,11 @@ class Softmax(NamedTuple):
     """A sampled word stands for many."""
 
 
+def steps_of(targets: Ragged) -> Tensor:
+    """Where the real steps lie among those of the padded targets, laid end to end."""
+    return tensor(np.flatnonzero(targets.padded(PAD)[:, 1:] != PAD))
+
+
 class EncoderDecoder(KeywordModel):
     Settings = Seq2SeqSettings
     settings: Seq2SeqSettings
@@ -107,7 +112,9 @@ class EncoderDecoder(KeywordModel):
 
         with torch.autocast(titles.device.type, enabled=False):
             ahead, behind = self.forwards(embedded)[0], self.backwards(mirrored(embedded))[0]
-        final = torch.cat([ahead, behind], 2)[torch.arange(len(titles)), last[:, 0]]
+        final = torch.cat([ahead, behind], 2)[
+            torch.arange(len(titles), device=last.device), last[:, 0]
+        ]
         states = torch.cat([ahead, mirrored(behind)], 2)
         return Memory(states, embedded, mask), torch.stack([final, final], 1)
 

@@ -116,6 +116,9 @@ class Hybrid(KeywordModel):
         alphabet = Vocabulary(by_frequency(_characters(corpus["title"].to_pylist()).flatten(), 3))
         return Index.of(corpus).files() | {"characters.json": alphabet.to_bytes()}
 
+    def remembered(self, corpus: pa.Table) -> dict[str, bytes]:
+        return Index.of(corpus).files()
+
     @cached_property
     def sources(self) -> Sources:
         return Sources(self.index)

@@ -11,7 +11,16 @@ from torch.nn import functional as F
 
 from keygen.decoding import beam_search
 from keygen.models.base import Proposal
-from keygen.models.encoder_decoder import END, MARKS, NEXT, PAD, START, EncoderDecoder, Softmax
+from keygen.models.encoder_decoder import (
+    END,
+    MARKS,
+    NEXT,
+    PAD,
+    START,
+    EncoderDecoder,
+    Softmax,
+    steps_of,
+)
 from keygen.spelling import key_of
 from newsbase.ragged import Ragged
 from newsbase.tensors import tensor
@@ -23,6 +32,7 @@ MAX_STEPS = 32
 class Batch(NamedTuple):
     titles: Tensor  # [B, S]
     targets: Tensor  # [B, L], from the start mark to the end mark
+    real: Tensor  # [T]: the decoder's steps that are not padding, among all B × (L - 1)
     softmax: Softmax
 
 
@@ -55,14 +65,16 @@ class Seq2SeqAttention(EncoderDecoder):
     def batch(self, examples: pa.Table, rng: np.random.Generator) -> Batch:
         titles, targets = (Ragged.from_arrow(examples[name]) for name in ("title", "target"))
         softmax = self.softmax_for(titles, targets, rng=rng)
-        return Batch(tensor(titles.padded(PAD)), tensor(targets.padded(PAD)), softmax)
+        return Batch(
+            tensor(titles.padded(PAD)), tensor(targets.padded(PAD)), steps_of(targets), softmax
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         memory, state = self.encode(batch.titles)
         outputs = self.decode(batch.targets[:, :-1], state, memory)[0]
-        real = batch.targets[:, 1:] != PAD
-        wanted = torch.searchsorted(batch.softmax.words, batch.targets[:, 1:][real])
-        return F.cross_entropy(self.logits(outputs[real], batch.softmax), wanted)
+        wanted = batch.targets[:, 1:].flatten()[batch.real]
+        logits = self.logits(outputs.flatten(0, 1).index_select(0, batch.real), batch.softmax)
+        return F.cross_entropy(logits, torch.searchsorted(batch.softmax.words, wanted))
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:
         memory, states = self.encode(tensor(self._titles(titles).padded(PAD)).to(self.device))

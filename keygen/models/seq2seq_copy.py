@@ -24,6 +24,7 @@ from keygen.models.encoder_decoder import (
     EncoderDecoder,
     Seq2SeqSettings,
     Softmax,
+    steps_of,
 )
 from newsbase.ragged import Ragged, flat
 from newsbase.tensors import tensor
@@ -44,6 +45,7 @@ class Batch(NamedTuple):
     titles: Tensor  # [B, S]
     targets: Tensor  # [K keywords, L], from the start mark to the end mark
     owner: Tensor  # [K]
+    real: Tensor  # [T]: the decoder's steps that are not padding, among all K × (L - 1)
     softmax: Softmax
 
 
@@ -84,7 +86,11 @@ class Seq2SeqCopy(EncoderDecoder):
         owner = np.arange(len(titles)).repeat(nested.value_lengths().to_numpy())
         softmax = self.softmax_for(titles, targets, rng=rng)
         return Batch(
-            tensor(titles.padded(PAD)), tensor(targets.padded(PAD)), tensor(owner), softmax
+            tensor(titles.padded(PAD)),
+            tensor(targets.padded(PAD)),
+            tensor(owner),
+            steps_of(targets),
+            softmax,
         )
 
     def _log_count(self, state: Tensor) -> Tensor:
@@ -98,17 +104,20 @@ class Seq2SeqCopy(EncoderDecoder):
             batch.targets[:, :-1], state.index_select(0, batch.owner), memory.of(batch.owner)
         )
         assert attention is not None
-        real = batch.targets[:, 1:] != PAD
-        wanted = batch.targets[:, 1:][real]  # [T]
+
+        def real(padded: Tensor) -> Tensor:
+            return padded.flatten(0, 1).index_select(0, batch.real)
+
+        wanted = real(batch.targets[:, 1:])  # [T]
         in_title = batch.titles[batch.owner][:, None] == batch.targets[:, 1:, None]
-        copied = (attention * in_title).sum(2)[real]
+        copied = real((attention * in_title).sum(2))
         known = wanted < len(self.vocabulary)
         columns = torch.searchsorted(batch.softmax.words, wanted * known)
-        logits = self.logits(outputs[real], batch.softmax)
+        logits = self.logits(real(outputs), batch.softmax)
         generated = (-F.cross_entropy(logits, columns, reduction="none")).exp() * known
-        gate = self.gate(features[real])[:, 0].float().sigmoid()
+        gate = self.gate(real(features))[:, 0].float().sigmoid()
         loss = -(gate * copied + (1 - gate) * generated + 1e-12).log().mean()
-        counts = torch.bincount(batch.owner, minlength=len(batch.titles))
+        counts = (batch.owner == torch.arange(len(state), device=self.device)[:, None]).sum(1)
         return loss + 0.05 * F.poisson_nll_loss(self._log_count(state), counts.float())
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:

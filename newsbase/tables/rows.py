@@ -85,7 +85,11 @@ class Rows:
 
     def optional(self, column: str) -> pa.Array:
         texts = self.text(column)
-        return pc.if_else(pc.equal(texts, ""), None, texts)
+        filled = pc.not_equal(pc.binary_length(texts), 0)
+        # The texts are fresh from trimming, so their buffers can take a new mask without a copy.
+        return pa.Array.from_buffers(
+            texts.type, len(texts), [filled.buffers()[1], *texts.buffers()[1:]]
+        )
 
     def filled(self, column: str) -> pa.Array:
         texts = self.text(column)

@@ -40,6 +40,8 @@ class RecModel(nn.Module):
     """Whether it ranks well after `fit` alone, so that training must beat that."""
     story_encoding: ClassVar[str | None] = None
     """An encoding of unit length in which two reports of one story lie close."""
+    candidates_per_call: ClassVar[int] = 2048
+    """Of `score`. More spread its fixed cost, if it needs little memory for each."""
 
     def __init__(self, settings: Any, extractors: Mapping[str, Any], topics: int) -> None:
         super().__init__()
@@ -97,8 +99,7 @@ class TwoTower(RecModel):
         return torch.where(is_new, self.newcomer.detach(), self.readers(articles, history).float())
 
     def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        readers = self.queries(articles, batch.history).index_select(0, batch.candidates.owner)
-        return (articles["vector"].index_select(0, batch.candidates.values) * readers).sum(1)
+        return batch.candidates.dots(self.queries(articles, batch.history), articles["vector"])
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
         # The newcomer learns from every click. That term adds 0, and trains nothing else.

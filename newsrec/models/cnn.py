@@ -32,7 +32,9 @@ class KimCnn(nn.Module):
         self.convolutions = nn.ModuleList(WordConvolution(width, filters, w) for w in WINDOWS)
 
     def forward(self, vectors: Tensor, titles: Packed) -> Tensor:
-        return torch.cat([max_of(titles, each(vectors, titles)) for each in self.convolutions], 1)
+        return torch.cat(
+            [max_of(titles, each(vectors, titles)).relu() for each in self.convolutions], 1
+        )
 
 
 class Cnn(TwoTower):

@@ -48,11 +48,8 @@ class Dkn(RecModel):
         return said + ["DKN: the logs give no entity_embedding.vec."] * (not self.given.any())
 
     def encode(self, features: dict[str, Packed]) -> Encodings:
-        linked = features["linked_tokens"]
-        pairs, titles = distinct_words(
-            linked._replace(values=linked.values[:, 0] << 32 | linked.values[:, 1])
-        )
-        words, entities = pairs >> 32, pairs & 0xFFFFFFFF
+        pairs, titles = distinct_words(features["linked_tokens"])
+        words, entities = pairs.unbind(1)
         knowledge = self.given[entities] + F.embedding(entities, self.entities, padding_idx=0)
         channels = torch.cat([self.words(words), self.transform(knowledge).tanh()], 1)
         vector = self.cnn(dropout(channels, self.settings.dropout, self.training), titles)
@@ -61,11 +58,11 @@ class Dkn(RecModel):
         return {"vector": vector, "as_click": as_click, "as_candidate": as_candidate}
 
     def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        (read, clicked), (shown, real) = batch.history.padded(), batch.candidates.padded()
+        (read, clicked), shown = batch.history.padded(), batch.candidates.padded()[0]
         keys = F.embedding(read, articles["as_click"])[:, None]  # [B, 1, H, A]
         queries = F.embedding(shown, articles["as_candidate"])[:, :, None]  # [B, C, 1, A]
         logits = self.attention((keys + queries).relu())[..., 0].float()
         alpha = logits.masked_fill(~clicked[:, None], -1e30).softmax(2) * clicked[:, None]
-        reader = (alpha @ F.embedding(read, articles["vector"]))[real]
+        reader = batch.candidates.unpadded(alpha @ F.embedding(read, articles["vector"]))
         candidate = articles["vector"].index_select(0, batch.candidates.values)
         return (reader * candidate).sum(1)

@@ -50,14 +50,16 @@ class Gru(TwoTower):
     def readers(self, articles: Encodings, history: Packed) -> Tensor:
         with torch.autocast(history.values.device.type, enabled=False):
             states = self.gru(articles["vector"][history.padded()[0]])[0]
-        return states[torch.arange(history.rows), (history.lengths - 1).clamp(min=0)]
+        return states[
+            torch.arange(history.rows, device=states.device), (history.lengths - 1).clamp(min=0)
+        ]
 
     def forward(self, batch: TrainingBatch) -> Tensor:
         terms, x = weighted_terms(batch.features)
         some = torch.randperm(terms.rows, device=x.device)[:REBUILT_ARTICLES]
         h = terms.pool(self.encoder.weight, F.dropout(x, self.settings.noise))[some].tanh()
         present = x.new_zeros(terms.rows, REBUILT_WORDS + 1, dtype=torch.bool)
-        present[terms.owner, terms.values.clamp(max=REBUILT_WORDS)] = True
+        present[terms.owner, terms.values.clamp(max=REBUILT_WORDS)] = present.new_ones(())
         logits, target = self.decoder(h).float(), present[some, :-1].float()
         rebuilding = F.binary_cross_entropy_with_logits(logits, target) * REBUILT_WORDS / 10
 

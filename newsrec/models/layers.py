@@ -66,13 +66,15 @@ class _GatherSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         (index,) = ctx.saved_tensors
-        rows, order = index.flatten().sort(stable=True)
-        starts = torch.searchsorted(rows, torch.arange(ctx.rows, device=rows.device))
+        rows, order = index.flatten().int().sort(stable=True)
+        starts = torch.searchsorted(
+            rows, torch.arange(ctx.rows, dtype=rows.dtype, device=rows.device)
+        )
         return F.embedding_bag(order // index.shape[1], grad.contiguous(), starts, mode="sum"), None
 
 
 class WordConvolution(nn.Module):
-    """A zero-padded convolution along each title, followed by ReLU.
+    """A zero-padded convolution along each title, to be followed by ReLU.
 
     A convolution is a sum of one product per window position. Titles repeat words, so the products
     are taken once per distinct word, and each token then adds up those of its neighbours.
@@ -105,7 +107,7 @@ class WordConvolution(nn.Module):
         words = torch.where(same_title, windows(titles.values), count)
         words = F.pad(words, (0, 0, 0, -len(words) % 512), value=count)
         index = words * self.window + torch.arange(self.window, device=words.device)
-        return _GatherSum.apply(products, index).relu_()
+        return _GatherSum.apply(products, index)
 
 
 class Attention(nn.Module):
@@ -121,19 +123,16 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if not self.enabled:
             return x.new_zeros(x.shape[:-1])
-        return linear(x, self.project.weight, self.project.bias).tanh() @ self.query
+        rows = len(x)
+        if self.training and x.dim() == 2:  # few distinct shapes, as in WordConvolution
+            x = F.pad(x, (0, 0, 0, -rows % 128))
+        return (linear(x, self.project.weight, self.project.bias).tanh() @ self.query)[:rows]
 
 
 def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
     """The W distinct tokens, and the titles as positions among them."""
-    words, index = titles.values.unique(return_inverse=True)
-    return words, titles._replace(values=index)
-
-
-def pool_tokens(titles: Packed, states: Tensor, logits: Tensor) -> Tensor:
-    """States [T, D] -> [N, D], weighted by the softmax of the logits within each title."""
-    tokens = titles._replace(values=torch.arange(len(titles.owner), device=states.device))
-    return tokens.pool(states, titles.softmax(logits[: len(titles.owner)])).float()
+    assert titles.distinct is not None and titles.among_distinct is not None
+    return titles.distinct, titles._replace(values=titles.among_distinct)
 
 
 def perceptron(*sizes: int) -> nn.Sequential:

@@ -20,8 +20,8 @@ from newsrec.models.layers import (
     WordVectors,
     distinct_words,
     dropout,
-    pool_tokens,
 )
+from newsrec.models.word_pooling import pool_words
 
 
 class TanrSettings(TokenSettings):
@@ -45,6 +45,7 @@ class Tanr(TwoTower):
     Settings = TanrSettings
     settings: TanrSettings
     features = ("tokens",)
+    candidates_per_call = 1 << 16
 
     def __init__(self, settings: TanrSettings, extractors: Mapping[str, Any], topics: int) -> None:
         super().__init__(settings, extractors, topics)
@@ -62,7 +63,7 @@ class Tanr(TwoTower):
         words, titles = distinct_words(features["tokens"])
         e = dropout(self.words(words), self.settings.dropout, self.training)  # [W, E]
         c = self.convolution(e, titles)  # [T, F]
-        r = pool_tokens(titles, c, self.word_attention(c))  # Eq. 1, 2: [N, F]
+        r = pool_words(titles, c, self.word_attention)  # ReLU, and Eq. 1, 2: [N, F]
         r = dropout(r, self.settings.dropout, self.training)
         # Eq. 3 depends on the article alone, so it is not repeated for every reader.
         return {"vector": r, "attention": self.news_attention(r)}
@@ -74,7 +75,8 @@ class Tanr(TwoTower):
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         if self.topic_predictor is None:
             return None
-        return self.topic_predictor(articles["vector"])  # Eq. 7
+        with torch.autocast("cpu", enabled=False):  # bf16 would compile a kernel for each N
+            return self.topic_predictor(articles["vector"])  # Eq. 7
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
         loss = super().loss(articles, batch)  # Eq. 5, 6

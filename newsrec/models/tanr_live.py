@@ -151,13 +151,13 @@ class TanrLive(RecModel):
 
     def _matches(self, articles: Encodings, batch: Batch) -> Tensor:
         """[C, H]: each click's part. Clicks that resemble the candidate get more attention."""
-        (read, clicked), (shown, real) = batch.history.padded(), batch.candidates.padded()
+        (read, clicked), shown = batch.history.padded(), batch.candidates.padded()[0]
         vectors = articles["vector"]
         cosines = (F.embedding(shown, vectors) @ F.embedding(read, vectors).mT).float()  # [B, C, H]
         focus = self.scalars()[1] * self.settings.news_attention
         logits = (focus * cosines).masked_fill(~clicked[:, None], -1e30)
         scale = self._mean_click(articles, batch.history)[1] * clicked[:, 0]
-        return (logits.softmax(2) * cosines * scale[:, None, None])[real]
+        return batch.candidates.unpadded(logits.softmax(2) * cosines * scale[:, None, None])
 
     def signal_scores(self, signals: Tensor) -> Tensor:
         return (signals * self.signal_weights()).sum(1)

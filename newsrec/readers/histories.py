@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsbase.errors import InputError
-from newsbase.ragged import Ragged, offsets_of
+from newsbase.ragged import Ragged, distinct, offsets_of
 from newsrec import schema
 from newsrec.live import HOUR
 from newsrec.schema import MISSING, SOURCE_BITS, Outcomes, milliseconds
@@ -65,11 +65,11 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     row = outcomes.candidates.owner
     articles = outcomes.candidates.values
     # Unknown articles cannot be told apart, so each of their rows stays.
-    distinct = np.where(articles == MISSING, ~np.arange(len(row)), articles)
+    key = np.where(articles == MISSING, ~np.arange(len(row)), articles)
     shown = (
-        pl.DataFrame({"impression": owner[row], "distinct": distinct, "article": articles})
+        pl.DataFrame({"impression": owner[row], "key": key, "article": articles})
         .with_columns(click=pl.Series(np.where(outcomes.clicked, times[row], schema.NEVER)))
-        .group_by("impression", "distinct", maintain_order=True)
+        .group_by("impression", "key", maintain_order=True)
         .agg(pl.col("article").first(), pl.col("click").min())
         .sort("impression", maintain_order=True)
     )
@@ -90,7 +90,7 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     # One sorted number per click, reader first and then time, makes each history a slice.
     readers = users[first]
     clicked &= np.asarray(pc.not_equal(whole["user"], ""))[impression]
-    moments = np.unique(np.concatenate([start, click[clicked]]))
+    moments = distinct(np.concatenate([start, click[clicked]]))
     order = readers[impression[clicked]] << 32 | np.searchsorted(moments, click[clicked])
     read = article[clicked][np.argsort(order, kind="stable")]
     order.sort()

@@ -16,7 +16,6 @@ from newsbase.tables import Headerless, Layout, Rows, Table
 from newsbase.text import bare
 from newsrec import schema
 from newsrec.readers.dates import MIND, times_of
-from newsrec.readers.ids import Ids
 from newsrec.schema import MISSING
 
 SHARED = {
@@ -107,8 +106,14 @@ class ImpressionParser:
     """Of each of the `users`, from a file of their own, and lastly an empty one."""
 
     @cached_property
-    def _ids(self) -> Ids:
-        return Ids(self.article_ids)
+    def _labelled_ids(self) -> pa.Array:
+        """Every id with `-0`, then every id with `-1`: one look-up finds both row and label."""
+        return pa.concat_arrays(
+            [pc.binary_join_element_wise(self.article_ids, n, "-") for n in "01"]
+        )
+
+    def _rows(self, ids: pa.Array) -> np.ndarray:
+        return pc.index_in(ids, self.article_ids).fill_null(MISSING).to_numpy()
 
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
@@ -134,7 +139,7 @@ class ImpressionParser:
     def history(self, rows: Rows) -> pa.Array:
         if "history" in rows:
             lists = rows.lists("history", schema.MAX_HISTORY)
-            return _shape(lists).like(self._ids.rows(lists.flatten())).to_arrow()
+            return _shape(lists).like(self._rows(lists.flatten())).to_arrow()
         if self.users is None or self.histories is None:
             return pa.nulls(len(rows), schema.IMPRESSIONS.field("history").type)
         found = pc.index_in(rows.text("user_id"), self.users).fill_null(len(self.users))
@@ -142,7 +147,7 @@ class ImpressionParser:
 
     def _runs(self, rows: Rows, offsets: np.ndarray) -> tuple[pa.Array, pa.Array]:
         """Neighbouring rows of one impression. A log of readers and articles alone is of clicks."""
-        shown = Ragged(self._ids.rows(rows.filled("article_id")), offsets)
+        shown = Ragged(self._rows(rows.filled("article_id")), offsets)
         clicked = _clicks(rows)
         labelled = clicked is not None or not ("clicked" in rows or "impression_id" in rows)
         clicked = np.ones(len(rows), bool) if clicked is None else clicked
@@ -161,19 +166,22 @@ class ImpressionParser:
         strays = _shape(clicks).like(~np.isin(chosen, shown)).sums()
         rows.refuse(strays > 0, "'clicked' must list ids that are among the candidates")
         labels = _labels(shape, np.isin(shown, chosen), np.ones(len(rows), bool))
-        return shape.like(self._ids.rows(tokens)).to_arrow(), labels
+        return shape.like(self._rows(tokens)).to_arrow(), labels
 
     def _marked(self, rows: Rows, tokens: pa.Array, shape: Ragged) -> tuple[pa.Array, pa.Array]:
         """`N1-0 N2-1` or `N1 N2`. Ids may hold hyphens, so the articles settle doubtful rows."""
-        found, marked, clicked = self._ids.labelled_rows(tokens)
-        labelled = np.ones(len(rows), bool)
-        if not (marked.all() and (found != MISSING).all()):
-            whole = self._ids.rows(tokens)
+        found = pc.index_in(tokens, self._labelled_ids).fill_null(MISSING).to_numpy()
+        clicked, labelled = found >= len(self.article_ids), np.ones(len(rows), bool)
+        found = found - clicked * np.int32(len(self.article_ids))
+        if (found == MISSING).any():
+            clicked = np.asarray(pc.ends_with(tokens, "-1"))
+            marked = clicked | np.asarray(pc.ends_with(tokens, "-0"))
+            whole = self._rows(tokens)
             labelled = (shape.like(marked).sums() == shape.lengths) & (
                 shape.like(found != MISSING).sums() >= shape.like(whole != MISSING).sums()
             )
             plain = ~labelled[shape.owner]
-            stems = self._ids.rows(pc.replace_substring_regex(tokens, "-[^-]*$", ""))
+            stems = self._rows(pc.replace_substring_regex(tokens, "-[^-]*$", ""))
             broken = shape.like(plain & (whole == MISSING) & (stems != MISSING)).sums() > 0
             if broken.any():
                 culprits = np.minimum.reduceat(

@@ -1,6 +1,5 @@
 """From a corpus to a model folder."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -54,7 +53,8 @@ def train(
     valid: Corpus | None = None,
 ) -> dict[str, Any]:
     check_target(out, FORMAT)
-    name, settings, scale = recipe.name, recipe.settings, execution.scaling()
+    name, settings = recipe.name, recipe.settings
+    execution.scaling()  # refuses too many workers before any long work
     rows, valid_rows = _split(corpus, valid, settings)
     sample = partial(splits.inside, purpose="fit", share=settings.fit_titles / len(corpus))
     pieces = list(blocks.tables(blocks.each(rows, sample)))
@@ -65,7 +65,10 @@ def train(
     task = KeywordTask(generator)
     report: dict[str, Any] = {"generated": corpus.generated, "dropped": corpus.dropped()}
     identity = name, settings.model_dump(), corpus.identity, valid and valid.identity
-    with training.run_folder(Location.of(out), identity, scale.num_workers) as folder:
+    with training.run_folder(Location.of(out), identity, execution.workers) as folder:
         report |= training.train(task, _examples(generator, rows), valid_rows, execution, folder)
-        version = replace(generator, unlisted=report["validation"]["unlisted"]).save(out, report)
+        if valid is None:
+            pieces += blocks.tables(blocks.each(valid_rows, sample))
+        finished = generator.finished(report["validation"]["unlisted"], pa.concat_tables(pieces))
+        version = finished.save(out, report)
     return {"model": name, "version": version, **report}

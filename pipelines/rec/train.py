@@ -95,7 +95,8 @@ def train(
     split: Split, recipe: Recipe, out: Place, execution: Execution, refit: bool = False
 ) -> dict[str, Any]:
     check_target(out, FORMAT)
-    logs, settings, scale = split.logs, recipe.settings, execution.scaling()
+    logs, settings = split.logs, recipe.settings
+    execution.scaling()  # refuses too many workers before any long work
     ranker, task = Ranker.start(
         recipe.name, settings, logs.articles, logs.summary, on_ray, recipe.previous
     )
@@ -116,7 +117,7 @@ def train(
     }
     identity = recipe.name, settings.model_dump(), report, split.identity
     with training.run_folder(
-        Location.of(out), identity, ranker.identity(), scale.num_workers
+        Location.of(out), identity, ranker.identity(), execution.workers
     ) as folder:
         extra = clicks(valid=True) if refit else None
         report |= training.train(task, clicks(valid=False), valid, execution, folder, extra)

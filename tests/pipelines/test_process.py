@@ -26,6 +26,15 @@ def assert_ended(processes):
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
 
 
+def read_until(process, start):
+    """What it says up to a line with this start, and its descendants at that moment."""
+    said = []
+    while not (said and said[-1].startswith(start)):
+        said.append(process.stderr.readline())
+        assert said[-1], "".join(said)
+    return said, process.children(recursive=True)
+
+
 def is_loopback(ip):
     address = ipaddress.ip_address(ip)
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
@@ -44,11 +53,7 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
         "stderr": subprocess.PIPE,
     }
     with psutil.Popen(command, **options) as process:
-        said = []
-        while not (said and said[-1].startswith("Epoch 2")):
-            said.append(process.stderr.readline())
-            assert said[-1], "".join(said)
-        family = process.children(recursive=True)
+        said, family = read_until(process, "Epoch 2")
         sockets = [s for each in family if each.is_running() for s in each.net_connections("inet")]
         process.send_signal(signal.SIGINT)
         out, rest = process.communicate(timeout=60)
@@ -64,6 +69,19 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     again = subprocess.run(command, timeout=300, check=True, **options)
     assert "Resuming after epoch" in again.stderr
     assert len(json.loads(again.stdout)["epochs"]) == 8
+
+
+def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
+    command = [*COMMAND, "keywords", "train", corpus, "--model", "seq2seq", "--json"]
+    command += ["--out", tmp_path / "model", *as_options({"epochs": 12, "patience": 12})]
+    options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
+    with psutil.Popen(command, **options) as process:
+        family = read_until(process, "Epoch 3")[1]
+        process.kill()
+    assert_ended(family)
+    again = subprocess.run(command, timeout=300, check=True, stdout=subprocess.PIPE, **options)
+    assert "Resuming after epoch" in again.stderr
+    assert [epoch["epoch"] for epoch in json.loads(again.stdout)["epochs"]] == list(range(1, 13))
 
 
 def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):

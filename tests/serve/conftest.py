@@ -1,11 +1,8 @@
-import os
 import socket
 import threading
-import uuid
 
 import pytest
 import requests
-import sqlalchemy as sa
 import uvicorn
 from fastapi import FastAPI
 
@@ -16,20 +13,8 @@ from serve.keyword_api import keyword_api
 from serve.rec_api import rec_api
 from serve.settings import ServeSettings
 from serve.slot import Slot
-from serve.store.database import Database, parse_url
+from serve.store.database import Database
 from tests.support import eventually
-
-
-@pytest.fixture
-def postgres():
-    """The URL of a fresh database on the server that NEWSDESK_TEST_POSTGRES names."""
-    if not (server := os.environ.get("NEWSDESK_TEST_POSTGRES")):
-        pytest.skip("NEWSDESK_TEST_POSTGRES is not set")
-    url, name = parse_url(server), f"newsdesk_test_{uuid.uuid4().hex}"
-    with sa.create_engine(url, isolation_level="AUTOCOMMIT").connect() as admin:
-        admin.exec_driver_sql(f"CREATE DATABASE {name}")
-        yield url.set(database=name).render_as_string(hide_password=False)
-        admin.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -1,0 +1,68 @@
+"""Seq2Seq with attention in the training loop, beside a plain padded implementation.
+
+python -m benchmarks.seq2seq_speed CORPUS
+
+The plain one has the same sizes, vocabulary and batches. It pads each batch to its longest row, and
+takes the full softmax at every position, in fp32.
+"""
+
+import sys
+import time
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from keygen import KeywordGenerator
+from keygen.local import read
+from keygen.recipe import Recipe
+from keygen.task import KeywordTask
+from newsbase.batching import Shard
+from newsbase.training import Loop
+
+PAD, WARM_UP, STEPS = -1, 3, 40
+
+
+class Plain(nn.Module):
+    def __init__(self, words: int, width: int = 64, hidden: int = 128) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(words, width)
+        self.encoder = nn.LSTM(width, hidden, batch_first=True)
+        self.decoder = nn.LSTM(width, hidden, batch_first=True)
+        self.combine = nn.Linear(2 * hidden, width)
+        self.output = nn.Linear(width, words)
+
+    def forward(self, titles: Tensor, targets: Tensor) -> Tensor:
+        states, last = self.encoder(self.embedding(titles.clamp(min=0)))
+        hidden = self.decoder(self.embedding(targets[:, :-1].clamp(min=0)), last)[0]
+        attention = (hidden @ states.mT).masked_fill(titles[:, None] == PAD, -1e30).softmax(2)
+        logits = self.output(self.combine(torch.cat([hidden, attention @ states], 2)))
+        return F.cross_entropy(logits.flatten(0, 1), targets[:, 1:].flatten(), ignore_index=PAD)
+
+
+def main(corpus: str) -> None:
+    rows, rng, name = read(corpus), np.random.default_rng(0), "seq2seq-attention"
+    task = KeywordTask(KeywordGenerator.start(name, Recipe.of(name, {}).settings, rows))
+    examples = task.model.examples(rows)
+    plain = Plain(len(task.model.vocabulary))
+    optimizer = torch.optim.Adam(plain.parameters())
+    some = islice(Shard.of(examples).batches(64, rng), WARM_UP + STEPS)
+    for step, batch in enumerate([task.batch(each, rng) for each in some]):
+        if step == WARM_UP:
+            started = time.perf_counter()
+        optimizer.zero_grad()
+        plain(batch.titles, batch.targets).backward()
+        optimizer.step()
+    baseline = 64 * STEPS / (time.perf_counter() - started)
+    print(f"plain, fp32: {baseline:.0f} titles/s", flush=True)
+    for precision in ("fp32", "auto"):
+        task.model.settings = task.settings.model_copy(update={"precision": precision})
+        epoch = Loop(task).epoch(Shard.of(examples[:20_000]), 1)
+        rate = epoch["rows"] / epoch["seconds"]
+        print(f"newsdesk, {precision}: {rate:.0f} titles/s, {rate / baseline:.1f}x", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,108 @@
+"""What goes wrong in long jobs, done to real processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from unittest import mock
+
+import psutil
+import pytest
+
+from newsrec.ranker import Ranker
+from pipelines import progress
+from tests.support import as_options, tiny
+
+SAVE_UNTIL_KILLED = """
+import os, signal, sys
+from newsbase.location import Location
+from newsrec.ranker import Ranker
+write = Location.write
+def write_and_die(file, data):
+    write(file, data)
+    os.kill(os.getpid(), signal.SIGKILL)
+Location.write = write_and_die
+Ranker.load(sys.argv[1]).save(sys.argv[2])
+"""
+
+
+def test_a_killed_worker_changes_nothing_but_the_time(newsdesk, logs, tmp_path):
+    command = "rec", "train", logs / "train", "--model", "tanr", "--workers", 2, "--json"
+    command += tuple(as_options(tiny("tanr", epochs=3, batch_size=8)))
+    say, killed = progress.say, []
+
+    def say_and_kill(message):
+        say(message)
+        if message.startswith("Epoch 1") and not killed:
+            family = psutil.Process().children(recursive=True)
+            killed.append(next(p for p in family if p.name().startswith("ray::RayTrainW")))
+            killed[0].kill()
+
+    with mock.patch.object(progress, "say", say_and_kill):
+        report = newsdesk(*command, "--out", tmp_path / "model")
+    assert "A worker failed" in newsdesk.stderr
+    assert report["version"] == newsdesk(*command, "--out", tmp_path / "unbroken")["version"]
+
+
+def test_only_the_same_settings_and_data_name_the_same_run(newsdesk, logs, tmp_path):
+    names = []
+
+    def stop(task, rows, valid, execution, folder, refit):
+        names.append(folder.name)
+        raise OSError("stopped")
+
+    with mock.patch("pipelines.training.train", stop):
+        for more in [], [], ["--set", "seed=1"], ["--until", "2026-01-10"], ["--workers", 2]:
+            command = "rec", "train", logs / "train", "--model", "random", "--out", tmp_path / "m"
+            newsdesk(*command, *more, fails=True)
+    assert names[0] == names[1]
+    assert len(set(names)) == 4
+
+
+def test_a_kill_while_saving_leaves_the_previous_model(rec_model, tmp_path):
+    version = Ranker.load(rec_model()).save(tmp_path)
+    command = [sys.executable, "-c", SAVE_UNTIL_KILLED, rec_model("tanr"), tmp_path]
+    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
+    assert len(list(tmp_path.glob("files-*"))) == 2
+    assert Ranker.load(tmp_path).version == version
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if os.geteuid() or subprocess.call(["mount", "-t", "tmpfs", "-o", "size=2m", "none", tmp_path]):
+        pytest.skip("only root can mount a small disk")
+    yield tmp_path
+    subprocess.check_call(["umount", "--lazy", tmp_path])
+
+
+def test_a_full_disk_leaves_the_previous_data_and_model(newsdesk, logs, rec_model, small_disk):
+    data, model = small_disk / "data", small_disk / "model"
+    newsdesk("rec", "prepare", logs / "test", "--out", data)
+    version = Ranker.load(rec_model()).save(model)
+    disk = os.statvfs(small_disk)
+    (small_disk / "filler").write_bytes(bytes(disk.f_bavail * disk.f_frsize - 24_000))
+    for command in ("prepare", "--out", data), ("train", "--model", "popular", "--out", model):
+        error = newsdesk("rec", *command, logs / "train", fails=True)
+        assert "No space left on device" in error
+        assert "Traceback" not in error
+    report = newsdesk("rec", "evaluate", model, data, "--json")
+    assert (report["version"], report["impressions"]) == (version, 200)
+
+
+def test_a_nan_loss_is_a_clear_stop(newsdesk, logs, rec_model, tmp_path):
+    version = Ranker.load(rec_model()).save(tmp_path)
+    settings = as_options(tiny("tanr", learning_rate=1e30))
+    command = "rec", "train", logs / "test", "--model", "tanr", "--out", tmp_path
+    assert "NaN" in newsdesk(*command, *settings, fails=True)
+    assert Ranker.load(tmp_path).version == version
+
+
+def test_a_truncated_or_newer_model_is_refused_by_name(newsdesk, rec_model, logs, tmp_path):
+    Ranker.load(rec_model()).save(tmp_path)
+    command = "rec", "evaluate", tmp_path, logs / "test"
+    os.truncate(weights := next(tmp_path.rglob("weights.safetensors")), 100)
+    assert f"{weights} is missing or truncated" in newsdesk(*command, fails=True)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    assert f"{tmp_path} has format version 99" in newsdesk(*command, fails=True)
