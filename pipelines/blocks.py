@@ -42,7 +42,7 @@ class Shared(Generic[T]):
 def retire_workers() -> None:
     """End the idle task workers, which would keep their memory all through training."""
 
-    @ray.remote(max_calls=1)
+    @ray.remote(max_calls=1, scheduling_strategy="DEFAULT")  # not in a trial's placement group
     def retire() -> None:
         _fetch.cache_clear()
         time.sleep(0.2)  # so that each of the tasks gets another worker

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import ray
 import yaml
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from pipelines import cluster
 
@@ -17,6 +18,15 @@ class Machine(NamedTuple):
     @staticmethod
     def of(resources: dict[str, float]) -> "Machine":
         return Machine(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
+
+
+def notice_losses() -> None:
+    """Return once each machine has answered, or Ray has given it up."""
+    ping = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
+    alive = (node["NodeID"] for node in ray.nodes() if node["Alive"])
+    places = (NodeAffinitySchedulingStrategy(node, soft=True) for node in alive)
+    pings = [ping.options(scheduling_strategy=place).remote() for place in places]
+    ray.wait(pings, num_returns=len(pings), timeout=90)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ from newsbase.errors import InputError
 from newsbase.folder import digest
 from newsbase.location import Location
 from newsbase.training import Loop, State, Task
-from pipelines import blocks, cluster, progress
+from pipelines import blocks, capacity, cluster, progress
 from pipelines.execution import Execution
 from pipelines.rendezvous import FileRendezvous
 
@@ -198,6 +198,7 @@ def _attempt(
                 storage_path=posixpath.dirname(folder.path),
                 storage_filesystem=folder.filesystem,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+                failure_config=ray.train.FailureConfig(controller_failure_limit=0),
             ),
         )
         return _follow(trainer, news, task.objective, execution), workers
@@ -217,15 +218,20 @@ def train(
         sums = list(blocks.gather(valid, lambda rows: shared.get().measure(rows)))
         validation = task.figures(np.sum(sums, 0))
         return _outcome(State(best={"epoch": 0, **validation}))
-    for restarts in range(RESTARTS + 1):
+    failures = 0
+    while True:
         try:
             state, workers = _attempt(task, (rows, valid, refit), execution, folder)
             break
         except ray.train.TrainingFailedError as error:
-            cause = str(error).strip().splitlines()[-1]
-            if restarts == RESTARTS:
-                raise OSError(f"Training failed {restarts + 1} times. At last: {cause}") from None
-            progress.say("A worker failed, so training starts again from its last checkpoint.")
+            if "startup timed out" in str(error):
+                progress.say("The workers are waiting for free cores or GPUs.")
+            elif (failures := failures + 1) > RESTARTS:
+                cause = str(error).strip().splitlines()[-1]
+                raise OSError(f"Training failed {failures} times. At last: {cause}") from None
+            else:
+                progress.say("A worker failed, so training starts again from its last checkpoint.")
+            capacity.notice_losses()
     if isinstance(state, InputError):
         raise state
     if state.diverged:

@@ -1,30 +1,76 @@
+"""The manual is run: its Python, its `sh` blocks, and the shape of every other command in it."""
+
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
+
+from pipelines.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = [
-    pytest.param(code, id=page.name)
-    for page in PAGES
-    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 
-@pytest.mark.parametrize("code", EXAMPLES)
-def test_the_python_examples_run(
-    code, rec_model, keyword_model, logs, tmp_path, monkeypatch, capsys
-):
-    (tmp_path / "demo").mkdir()
-    for name, target in ("rec", rec_model()), ("keywords", keyword_model()), ("logs", logs):
-        (tmp_path / "demo" / name).symlink_to(target)
-    monkeypatch.chdir(tmp_path)
-    exec(code, {})
-    assert capsys.readouterr().out
+def blocks(name):
+    """Each fenced block's language, any file name after that, and its text."""
+    return re.findall(r"^```(\w*) ?(\S*)\n(.*?)^```", PAGES[name].read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("manual")
+
+
+@pytest.fixture
+def demo(newsdesk, home, monkeypatch):
+    """Works in a folder where `make demo` has run, and gives what it printed."""
+    monkeypatch.chdir(home)
+    if not (home / "printed").exists():
+        (home / "printed").write_text(newsdesk("demo", "--out", "demo"))
+    return (home / "printed").read_text()
+
+
+def test_the_demos_next_commands_run(demo, newsdesk):
+    assert "random" in demo
+    *commands, serve = map(shlex.split, demo.partition("Next:")[2].strip().splitlines())
+    assert serve[1] == "serve"
+    for command in commands:
+        assert newsdesk(*command[1:])
+
+
+@pytest.mark.parametrize("name", [n for n in PAGES if {"python", "sh"} & {b[0] for b in blocks(n)}])
+def test_the_examples_run(name, demo, newsdesk, capsys):
+    for language, file, text in blocks(name):
+        if file:
+            Path(file).write_text(text)
+        elif language == "python":
+            exec(text, {})
+            assert capsys.readouterr().out
+        elif language == "sh":
+            for line in text.splitlines():
+                assert newsdesk(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_commands_and_options_exist(name):
+    for line in re.findall(
+        r"(?<![\w/.~-])newsdesk ([a-z][^`|\n]*)", PAGES[name].read_text("utf-8")
+    ):
+        command, words = typer.main.get_command(app), line.split()
+        while hasattr(command, "commands") and words:
+            command = command.commands[words.pop(0)]
+        known = {option for each in command.params for option in each.opts + each.secondary_opts}
+        assert set(re.findall(r"--[a-z-]+", line)) <= known | {"--help"}, line
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    page = PAGES[name]
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -56,7 +56,7 @@ class TwoNodes:
 
 def reports(driver):
     try:
-        out, err = driver.communicate(timeout=400)
+        out, err = driver.communicate(timeout=240)
     finally:
         driver.kill()
     assert driver.returncode == 0, err
