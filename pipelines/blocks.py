@@ -3,10 +3,11 @@
 import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import IO, Any, Generic, TypeVar
 
+import psutil
 import pyarrow as pa
 import ray
 from ray.data import Dataset
@@ -40,14 +41,18 @@ class Shared(Generic[T]):
 
 
 def retire_workers() -> None:
-    """End the idle task workers, which would keep their memory all through training."""
+    """End a private Ray's idle task workers, which would keep their memory all through training."""
 
-    @ray.remote(max_calls=1, scheduling_strategy="DEFAULT")  # not in a trial's placement group
+    @ray.remote(num_cpus=0, max_calls=1, scheduling_strategy="DEFAULT")  # outside a trial's group
     def retire() -> None:
         _fetch.cache_clear()
-        time.sleep(0.2)  # so that each of the tasks gets another worker
+        time.sleep(0.5)  # so that each of the tasks gets another worker
 
-    ray.get([retire.remote() for _ in range(cpus())])
+    idle = 0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            idle += process.name() == "ray::IDLE"
+    ray.get([retire.remote() for _ in range(idle)])
 
 
 @contextmanager

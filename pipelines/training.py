@@ -33,6 +33,8 @@ from pipelines.execution import Execution
 from pipelines.rendezvous import FileRendezvous
 
 RESTARTS = 2
+MANY_ROWS = 5_000
+"""Preparing fewer leaves too little in the task workers to be worth starting them again."""
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ def _attempt(
                 f"{workers} workers."
             )
     progress.say(f"Training on {sum(rows.sizes):,} rows with {workers} worker(s).")
-    if cluster.is_embedded() and execution.concurrent == 1:
+    if cluster.is_embedded() and execution.concurrent == 1 and sum(rows.sizes) >= MANY_ROWS:
         blocks.retire_workers()
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})

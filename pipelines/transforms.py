@@ -1,6 +1,7 @@
 """Tokenising and sentence encoding on Ray Data, once per distinct text, with a cache on disk."""
 
 import uuid
+import warnings
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +11,7 @@ from pyarrow import feather
 from newsbase.location import Location
 from newsbase.ragged import flat
 from newsbase.text import Transform, cache_folder
-from pipelines import blocks, progress
+from pipelines import blocks, cluster, progress
 
 TEXTS_PER_TASK = 2048
 
@@ -32,15 +33,18 @@ def _compute(transform: Transform, texts: pa.Array) -> pa.Table:
     shared = blocks.Shared(transform)
     if transform.heavy:  # actors end with the job, and so give a network's memory back
         gpus = int(ray.cluster_resources().get("GPU", 0))
-        dataset = dataset.map_batches(
-            _Worker,
-            fn_constructor_args=(shared,),
-            compute=ray.data.ActorPoolStrategy(size=min(gpus or blocks.cpus(), len(pieces))),
-            num_cpus=1,
-            num_gpus=min(gpus, 1),
-            batch_format="pyarrow",
-            batch_size=None,
-        )
+        with warnings.catch_warnings(action="ignore"):  # max_restarts is deprecated, with no heir
+            dataset = dataset.map_batches(
+                _Worker,
+                fn_constructor_args=(shared,),
+                compute=ray.data.ActorPoolStrategy(size=min(gpus or blocks.cpus(), len(pieces))),
+                num_cpus=1,
+                num_gpus=min(gpus, 1),
+                # Restartable actors make Ray print a warning, and one machine is never lost.
+                max_restarts=0 if cluster.is_embedded() else -1,
+                batch_format="pyarrow",
+                batch_size=None,
+            )
     else:
         dataset = blocks.each(dataset, _Worker(shared))
     done = []

@@ -91,9 +91,13 @@ class Rows:
             texts.type, len(texts), [filled.buffers()[1], *texts.buffers()[1:]]
         )
 
-    def filled(self, column: str) -> pa.Array:
+    def ids(self, column: str, required: bool = True) -> pa.Array:
+        """`12.0` is `12` here too: pandas writes whole numbers so when one of them is missing."""
         texts = self.text(column)
-        self.refuse(pc.equal(texts, ""), f"'{column}' is empty")
+        if required:
+            self.refuse(pc.equal(texts, ""), f"'{column}' is empty")
+        if pc.any(pc.ends_with(texts, ".0")).as_py():
+            return pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")
         return texts
 
     def lists(self, column: str, limit: int) -> pa.ListArray:

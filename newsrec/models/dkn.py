@@ -40,6 +40,7 @@ class Dkn(RecModel):
         self.cnn = KimCnn(self.words.width + size, settings.filters)
         self.keys = nn.Linear(self.cnn.width, 2 * settings.attention_size)
         self.attention = nn.Linear(settings.attention_size, 1, bias=False)
+        self.newcomer = nn.Parameter(torch.zeros(self.cnn.width))
 
     def remarks(self, articles: TrainingArticles) -> list[str]:
         titles = articles.features["linked_tokens"]
@@ -63,6 +64,7 @@ class Dkn(RecModel):
         queries = F.embedding(shown, articles["as_candidate"])[:, :, None]  # [B, C, 1, A]
         logits = self.attention((keys + queries).relu())[..., 0].float()
         alpha = logits.masked_fill(~clicked[:, None], -1e30).softmax(2) * clicked[:, None]
-        reader = batch.candidates.unpadded(alpha @ F.embedding(read, articles["vector"]))
+        readers = alpha @ F.embedding(read, articles["vector"])
+        reader = batch.candidates.unpadded(readers + ~clicked[:, :1, None] * self.newcomer)
         candidate = articles["vector"].index_select(0, batch.candidates.values)
         return (reader * candidate).sum(1)

@@ -14,6 +14,7 @@ from newsbase.location import Place
 from newsbase.ragged import flat
 from newsbase.reading import USUAL, Reading
 from newsbase.tables import Headerless, Layout, Rows, Table, open_tables, pieces
+from newsbase.text import fold, tidy
 from newsrec import schema
 from newsrec.mind import mentions
 from newsrec.readers.dates import MIND, settled, times_of
@@ -55,7 +56,7 @@ ARTICLES = Layout(
 
 def _parse(rows: Rows, table: Table, reading: Reading, seen: dict[str, str]) -> pa.Table:
     """`seen` has the title of each id that this table has given so far."""
-    ids, titles = rows.filled("id"), rows.text("title")
+    ids, titles = rows.ids("id"), rows.text("title")
     rows.refuse(pc.match_substring_regex(ids, r"\s"), "the id '{}' holds white space", ids)
     rows.refuse(
         pc.greater(pc.utf8_length(titles), schema.MAX_TITLE),
@@ -67,6 +68,14 @@ def _parse(rows: Rows, table: Table, reading: Reading, seen: dict[str, str]) -> 
     clashes = [seen.setdefault(name, title) != title for name, title in pairs]
     rows.refuse(clashes, "the id {} already stands for another title", ids)
     return pa.table([ids, titles, *optional, published], schema.ARTICLES)
+
+
+def _one_spelling(topics: pa.Array) -> pa.Array:
+    """Topics that differ in case, width or spacing are one, spelled as is commonest."""
+    counts = sorted(topics.drop_null().value_counts().to_pylist(), key=lambda each: -each["counts"])
+    given, usual = [each["values"] for each in counts], dict[str, str]()
+    spelled = [usual.setdefault(fold(tidy(topic)), tidy(topic)) for topic in given]
+    return pa.array(spelled, pa.string()).take(pc.index_in(topics, pa.array(given, pa.string())))
 
 
 def parse_articles(
@@ -86,6 +95,10 @@ def parse_articles(
     first = pc.index_in(ids, ids).to_numpy()
     np.maximum.at(last, first, np.arange(len(every)))
     articles = every.take(last[np.unique(first)]).combine_chunks()
+    if not pc.any(pc.not_equal(articles["title"], "")).as_py():
+        raise InputError(f"{tables[0].file}: every title is empty.")
+    topics = _one_spelling(flat(articles["topic"]))
+    articles = articles.set_column(articles.column_names.index("topic"), "topic", topics)
     return articles, len(every) - len(articles)
 
 

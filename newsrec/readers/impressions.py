@@ -53,6 +53,7 @@ HISTORIES = Layout(
     {"user_id": SHARED["user_id"], "history": "history article_id_fixed"},
     required=("user_id", "history"),
 )
+NOBODY = pa.array(["NULL", "null", "\\N", "None", "NaN", "nan"])
 CLICK = r"(?i)^(0*[1-9]\d*([.,]0+)?|t|true|y|yes)$"
 NO_CLICK = r"(?i)^(0+([.,]0+)?|f|false|n|no)$"
 
@@ -67,6 +68,12 @@ def check_clicks_are_named(table: Table, reading: Reading) -> None:
                 f"{table.file} has no column 'clicked', but has '{name}'. Name the column of "
                 "clicks with --column clicked=NAME, or say there is none with --column clicked="
             )
+
+
+def readers_of(rows: Rows) -> pa.Array:
+    """Empty for an anonymous row. Otherwise all those that say NULL would share one history."""
+    users = rows.ids("user_id", required=False)
+    return pc.if_else(pc.is_in(users, NOBODY), "", users)
 
 
 def _shape(lists: pa.Array) -> Ragged:
@@ -118,9 +125,9 @@ class ImpressionParser:
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
         rows.refuse(times.is_null(), "'time' is empty")
-        users = rows.text("user_id")
+        users = readers_of(rows)
         if "impression_id" in rows:
-            ids = rows.filled("impression_id")
+            ids = rows.ids("impression_id")
         else:
             ids = pc.binary_join_element_wise(users, times.cast(pa.int64()).cast(pa.string()), "@")
         if table.header.layout == LISTS:
@@ -142,12 +149,12 @@ class ImpressionParser:
             return _shape(lists).like(self._rows(lists.flatten())).to_arrow()
         if self.users is None or self.histories is None:
             return pa.nulls(len(rows), schema.IMPRESSIONS.field("history").type)
-        found = pc.index_in(rows.text("user_id"), self.users).fill_null(len(self.users))
+        found = pc.index_in(readers_of(rows), self.users).fill_null(len(self.users))
         return self.histories.take(found.to_numpy()).to_arrow()
 
     def _runs(self, rows: Rows, offsets: np.ndarray) -> tuple[pa.Array, pa.Array]:
         """Neighbouring rows of one impression. A log of readers and articles alone is of clicks."""
-        shown = Ragged(self._rows(rows.filled("article_id")), offsets)
+        shown = Ragged(self._rows(rows.ids("article_id")), offsets)
         clicked = _clicks(rows)
         labelled = clicked is not None or not ("clicked" in rows or "impression_id" in rows)
         clicked = np.ones(len(rows), bool) if clicked is None else clicked

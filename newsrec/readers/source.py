@@ -29,7 +29,7 @@ from newsrec.sample import MARKER
 def _with_histories(parser: ImpressionParser, tables: list[Table]) -> ImpressionParser:
     def parse(rows: Rows, table: Table) -> pa.Table:
         newest = Ragged.from_arrow(parser.history(rows)).tail(DERIVED_HISTORY)
-        return pa.table({"user": rows.filled("user_id"), "history": newest.to_arrow()})
+        return pa.table({"user": rows.ids("user_id"), "history": newest.to_arrow()})
 
     parts = [part for piece in pieces(tables) for part in piece.parse(parse)]
     users = flat(pa.concat_tables(parts)["user"]) if parts else pa.array([], pa.string())

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from newsbase.errors import InputError
-from pipelines.cli import check, demo, keywords, rec, serving
+from pipelines.cli import check, demo, keywords, rec, serving, show
 
 app = typer.Typer(
     help="From click logs and headlines to a served news recommender and keyword generator.",
@@ -27,5 +27,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="newsdesk")
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(show.inert(f"Error: {error}"), file=sys.stderr)
         sys.exit(1)

@@ -1,5 +1,6 @@
 """Reports, as a person reads them in a terminal."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -32,14 +33,19 @@ LEFT_OUT = {
 console = Console(markup=False, highlight=False, emoji=False)
 
 
+def inert(text: str) -> str:
+    """Without the characters by which a title could command the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
 def say(text: str = "") -> None:
-    console.print(text, soft_wrap=True)
+    console.print(inert(text), soft_wrap=True)
 
 
 def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4f}"
-    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else inert(str(value))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers_from: int = 1) -> None:

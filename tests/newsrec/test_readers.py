@@ -215,3 +215,18 @@ def test_negatives_are_live_unread_and_no_exposures(tmp_path):
     assert live.add_negatives(impressions[3:4]) == drawn[3:4]
     events = Events.of(drawn)
     assert events.articles[events.articles != SITE].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_ids_that_passed_through_floats_match_and_null_is_nobody(tmp_path):
+    rows = (
+        "1,5,2026-01-05,a,1",
+        "2,5.0,2026-01-06,b,1",
+        "3,NULL,2026-01-05,a,1",
+        "4,NULL,2026-01-06,b,1",
+    )
+    assert read(tmp_path, HEADER, *rows)["history"] == [[], [0], [], []]
+
+
+def test_a_topic_has_one_spelling(tmp_path):
+    (tmp_path / "a.csv").write_text("id,title,topic\n1,x,SPORT\n2,x,Sport\n3,x,Sport \n4,x,\n")
+    assert read_articles(tmp_path / "a.csv")["topic"].to_pylist() == ["Sport"] * 3 + [None]

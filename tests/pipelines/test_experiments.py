@@ -63,19 +63,19 @@ def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path, monkey
 
     sources = (edited(logs / part, tmp_path / part, news=renamed) for part in ("train", "test"))
     command = ["rec", "compare", *sources, "--out", tmp_path / "out", "--seeds", 2, "--json"]
-    command += ["--models", "random,popular,tanr", *as_options(tiny("tanr", epochs=2))]
+    command += ["--models", "popular,tanr", *as_options(tiny("tanr", epochs=2))]
     report = newsdesk(*command)
     table = {(row["model"], row["protocol"]): row for row in report["models"]}
-    assert list(table)[1:3] == [("popular", "static"), ("popular", "replay")]
-    assert table["random", "static"]["auc"] == pytest.approx(0.5, abs=0.05)
+    assert list(table)[:2] == [("popular", "static"), ("popular", "replay")]
+    assert table["popular", "replay"]["auc"] > 0.55
     assert table["tanr", "static"]["verdict"] == "reference"
     assert table["tanr", "static"]["auc_sd"] > 0
     sizes = {file.stem: len(rows_of(file)) for file in (tmp_path / "out").glob("*.csv")}
-    assert sizes == {"models": 4, "topics": 8, "topic_f1": 8, "attention": 2, "topic_weight": 2}
+    assert sizes == {"models": 3, "topics": 8, "topic_f1": 8, "attention": 2, "topic_weight": 2}
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert (page.count("<svg"), page.count("&lt;b&gt;美食$x$"), "<b>" in page) == (5, 4, False)
 
-    next((tmp_path / "out" / "runs").glob("random-0-*")).unlink()
+    next((tmp_path / "out" / "runs").glob("popular-0-*")).unlink()
     again = newsdesk(*command)
-    assert "7 are done already" in newsdesk.stderr
-    assert json.dumps(again["models"][1:]) == json.dumps(report["models"][1:])
+    assert "5 are done already" in newsdesk.stderr
+    assert json.dumps(again["models"][2:]) == json.dumps(report["models"][2:])

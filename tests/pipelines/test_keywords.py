@@ -60,8 +60,8 @@ def test_compare_writes_a_report_in_which_text_stays_text(newsdesk, corpus, tmp_
     ("rows", "message"),
     [
         ([{"title": "雨", "keywords": ["雨"]}], "no usable rows (1 keywords equal title)"),
-        ([{"title": "雨", "tags": ["天气"]}], "no row has a 'keywords' field"),
-        ([{"name": "雨"}], "line 1: there is no 'title' field"),
+        ([{"title": "雨", "tags": ["天气"]}], "has no column 'keywords'"),
+        ([{"name": "雨"}], "has no column 'title'"),
         ([{"title": "雨", "keywords": ["天气"]}], "too few"),
         ([], "is empty"),
     ],

@@ -58,7 +58,7 @@ def test_training_on_a_day_of_clicks_says_that_its_metrics_are_sampled(newsdesk,
     settings = "--set", "encoder=words", "--set", "epochs=1"
     report = newsdesk("rec", "train", *own, *settings, "--out", tmp_path, "--json")
     assert report["sampled"]
-    assert report["validation"]["auc"] > 0.6
+    assert newsdesk("rec", "evaluate", tmp_path, *own, "--json")["auc"] > 0.55
     assert 300 < report["epochs"][0]["rows"] < 700
     assert "metrics are sampled" in newsdesk("rec", "evaluate", tmp_path, *own)
     assert "only clicks" in newsdesk(

@@ -90,6 +90,7 @@ def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
     assert [epoch["epoch"] for epoch in json.loads(again.stdout)["epochs"]] == list(range(1, 13))
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
     command = [*COMMAND, "keywords", "tune", corpus, "--out", tmp_path, "--json"]
     command += ["--trials", "2", "--workers", "2", "--set", "epochs=1"]
@@ -104,7 +105,7 @@ def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
 
     with psutil.Popen(command, **options) as process:
         try:
-            eventually(recorded, 180)
+            eventually(lambda: recorded() or process.poll() is not None, 180)
             family = process.children(recursive=True)
         finally:
             process.kill()
