@@ -1,9 +1,9 @@
 """The wall time and peak memory of one `newsdesk` command, with an empty cache.
 
-python -m benchmarks.cost rec train LOGS --out model
+python -m benchmarks.cost [SECONDS] rec train LOGS --out model
 
 Memory is the proportional set size of all its processes, Ray's included. The object store is the
-part of it that is shared memory.
+part of it that is shared memory. After SECONDS, the command is stopped.
 """
 
 import os
@@ -31,12 +31,18 @@ def sizes(root: psutil.Process) -> list[tuple[float, float, str]]:
 
 
 def main(*arguments: str) -> None:
+    limit = float("inf")
+    if arguments[0].isdigit():
+        limit, arguments = int(arguments[0]), arguments[1:]
     with tempfile.TemporaryDirectory() as cache:
         started, samples = time.perf_counter(), []
         command = [sys.executable, "-m", "pipelines.cli", *arguments]
         process = psutil.Popen(command, env=os.environ | {"NEWSDESK_CACHE": cache})
         while process.poll() is None:
             samples.append(sizes(process))
+            if time.perf_counter() - started > limit:
+                process.terminate()
+                process.wait()
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(1.5)
     seconds, peak = time.perf_counter() - started, max(samples, key=lambda s: sum(p[0] for p in s))

@@ -39,12 +39,13 @@ def main(train_logs: str, test_logs: str, *names: str) -> None:
             model, settings, workers = VARIANTS[name]
             runs: dict[str, list[list[float]]] = {}
             for seed in SEEDS:
-                train(
+                trained = train(
                     split,
                     Recipe.of(model, settings | {"seed": seed}),
                     f"{folder}/m",
                     Execution(workers),
                 )
+                print(f"{name}, seed {seed}: validation auc {trained['validation']['auc']:.4f}")
                 for protocol, values in PROTOCOLS.items():
                     ranker = Ranker.load(f"{folder}/m", values)
                     if protocol == "static" or ranker.model.uses_signals:

@@ -77,13 +77,21 @@ def _work(config: dict[str, Any]) -> Any:
     """Returns the state, or a user's mistake: raising that would cause retries."""
     job: _Job = ray.get(config["job"])
     rank, news = ray.train.get_context().get_world_rank(), config["news"]
-    last_news = 0.0
+    last_news, mark = 0.0, (0.0, 0)
 
     def on_step(epoch: int, step: int, steps: int) -> None:
-        nonlocal last_news
-        if rank == 0 and time.monotonic() - last_news > 0.5:
-            last_news = time.monotonic()
+        """Moves the bar. Logs have none, so a long epoch also says where it is."""
+        nonlocal last_news, mark
+        now = time.monotonic()
+        if step == 1:
+            mark = now, step
+        if rank == 0 and now - last_news > 0.5:
+            last_news = now
             news.put((step, steps, f"Epoch {epoch}"))
+            if now - mark[0] > 60:
+                rate = (step - mark[1]) * job.task.settings.batch_size / (now - mark[0])
+                news.put(f"Epoch {epoch}: step {step:,} of {steps:,}, {rate:,.0f} samples/s")
+                mark = now, step
 
     def on_epoch(state: State) -> None:
         with tempfile.TemporaryDirectory() as folder:
