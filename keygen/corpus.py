@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from newsbase.errors import InputError
 from newsbase.files import contents, shards
 from newsbase.location import Place
 from newsbase.reading import Reading
@@ -54,6 +55,7 @@ TITLES = Layout(
 LABELLED = replace(
     TITLES, name="keyword corpus", required=("title", "keywords"), headerless=(TOUTIAO,)
 )
+SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?=(ing|ation)?(?![a-z]))")
 ANY_SEPARATOR = r"[,，;；|、\n]"
 OWN_SEPARATORS = {"sentence": ",", "keyword": ";", "news_id": "，"}
 """The JSON of TNEWS, KPTimes and news2016zh, each known by a field."""
@@ -69,9 +71,12 @@ class Record(NamedTuple):
 
 def open_corpus_tables(place: Place, part: str, layout: Layout, reading: Reading) -> list[Table]:
     """Of a folder with `train.*` and `test.*`, `part` is taken."""
-    found = contents(place)
-    named = [file for path, file in found.items() if re.match(rf"{part}\b", path[0], re.IGNORECASE)]
-    return open_tables(named or shards(place), [layout], reading)
+    found = [(SPLIT.search(path[0].lower()), file) for path, file in contents(place).items()]
+    if len({split[0] for split, _ in found if split}) < 2:
+        return open_tables(shards(place), [layout], reading)
+    if not (files := [file for split, file in found if split and split[0] == part]):
+        raise InputError(f"{place} holds several splits, and none is '{part}'. Name one of them.")
+    return open_tables(files, [layout], reading)
 
 
 def _separator(table: Table, reading: Reading) -> str:

@@ -16,8 +16,8 @@ from newsbase.errors import InputError
 from newsbase.location import Location, Place
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-PARTITION = re.compile(r"\w+=.*|\d[\dT_:.-]*")
-"""The name of a folder such as `date=2026-01-05` or `2026`."""
+PARTITION = re.compile(r".*[=\d].*")
+"""The name of a folder such as `date=2026-01-05` or `day1`, unlike `train` or `old`."""
 NOT_DATA = re.compile(r"[._~].*|(?i:readme|licen[cs]e).*|[A-Z]+\.txt|.*\.(md|partial|crc)")
 
 

@@ -65,10 +65,13 @@ class LogFiles:
     @staticmethod
     def find(logs: Place, reading: Reading) -> "LogFiles":
         location, found = Location.of(logs), _roles(logs)
+        if list(contents(logs).values()) == [File(location)]:  # whatever its name
+            found = {"impressions": [File(location)]}
         articles = (
             article_files(reading.articles) if reading.articles else found.get("articles", [])
         )
-        others = [f for f in found.get(None, []) if f.location.path not in _paths(articles)]
+        taken = {(file.location.path, file.member) for file in articles}
+        others = [f for f in found.get(None, []) if (f.location.path, f.member) not in taken]
         impressions = found.get("impressions") or others
         if not impressions:
             raise InputError(
@@ -80,7 +83,3 @@ class LogFiles:
         if not articles and (histories or impressions == [File(location)]):
             articles = _beside(location)
         return LogFiles(articles, impressions, histories, found.get("entities", []))
-
-
-def _paths(files: list[File]) -> set[str]:
-    return {file.location.path for file in files}

@@ -91,8 +91,6 @@ def evaluate(ranker: Ranker, logs: Logs) -> dict[str, Any]:
 
 
 def predict(ranker: Ranker, logs: Logs, out: Place) -> dict[str, Any]:
-    if logs.summary.clicks_only and logs.summary.counts["clicks"] == logs.summary.labelled:
-        raise InputError(f"{logs.name} holds only clicks, so there are no candidates to rank.")
     scorer = blocks.Shared((ranker.model, ranker.encode(logs.articles, on_ray)))
     impressions, protocol = _impressions(ranker, logs)
 

@@ -102,3 +102,11 @@ def test_plain_text_is_a_title_per_line(tmp_path):
     (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", TITLES, USUAL))
     found = next(piece.parse(lambda rows, table: list(records(rows, table, USUAL))))
     assert [record.title for record in found] == titles
+
+
+def test_the_splits_in_a_folder_are_never_read_together(tmp_path):
+    for name in ("news_train_0", "news_train_1", "news_validation"):
+        (tmp_path / f"{name}.csv").write_text(f"title,keywords\n{name},k\n")
+    assert local.read(tmp_path)["title"].to_pylist() == ["news_train_0", "news_train_1"]
+    with pytest.raises(InputError, match="none is 'test'"):
+        local.read(tmp_path, part="test")

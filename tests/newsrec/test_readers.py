@@ -1,3 +1,4 @@
+import zipfile
 from datetime import UTC, datetime
 
 import numpy as np
@@ -230,3 +231,12 @@ def test_ids_that_passed_through_floats_match_and_null_is_nobody(tmp_path):
 def test_a_topic_has_one_spelling(tmp_path):
     (tmp_path / "a.csv").write_text("id,title,topic\n1,x,SPORT\n2,x,Sport\n3,x,Sport \n4,x,\n")
     assert read_articles(tmp_path / "a.csv")["topic"].to_pylist() == ["Sport"] * 3 + [None]
+
+
+def test_a_log_may_have_any_name_alone_or_in_a_zip(tmp_path):
+    expected = read(tmp_path, HEADER, "1,U,2026-01-05,a,1")
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        for name in ("articles.csv", "log.csv"):
+            archive.write(tmp_path / name, name)
+    for place in tmp_path / "export.zip", (tmp_path / "log.csv").rename(tmp_path / "history.csv"):
+        assert read_logs(place)[1].to_pydict() == expected

@@ -61,9 +61,6 @@ def test_training_on_a_day_of_clicks_says_that_its_metrics_are_sampled(newsdesk,
     assert newsdesk("rec", "evaluate", tmp_path, *own, "--json")["auc"] > 0.55
     assert 300 < report["epochs"][0]["rows"] < 700
     assert "metrics are sampled" in newsdesk("rec", "evaluate", tmp_path, *own)
-    assert "only clicks" in newsdesk(
-        "rec", "predict", tmp_path, *own, "--out", tmp_path / "p", fails=True
-    )
 
 
 def test_keywords_for_a_spreadsheet_and_for_plain_text(newsdesk, keyword_model, tmp_path):
