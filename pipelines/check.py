@@ -116,11 +116,8 @@ def _logs(location: Location, reading: Reading, problems: list[str]) -> Report:
 
 
 def _titles(location: Location, reading: Reading, problems: list[str], layout: Layout) -> Report:
-    tables, counts, sample = (
-        open_corpus_tables(location, "train", layout, reading),
-        Counter[str](),
-        [],
-    )
+    tables = open_corpus_tables(location, "train", layout, reading)
+    counts, sample = Counter[str](), list[str]()
 
     def count(rows: Rows, table: Table) -> list[str]:
         if layout == TITLES:

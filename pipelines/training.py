@@ -20,6 +20,7 @@ import ray.train
 import torch
 from ray.data import Dataset
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Empty, Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -197,6 +198,7 @@ def _attempt(
         blocks.retire_workers()
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    no_retries: Any = FailureConfig(controller_failure_limit=0)
     with tempfile.TemporaryDirectory() as scratch:
         trainer = TorchTrainer(
             _work,
@@ -208,7 +210,7 @@ def _attempt(
                 storage_path=posixpath.dirname(folder.path),
                 storage_filesystem=folder.filesystem,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
-                failure_config=ray.train.FailureConfig(controller_failure_limit=0),
+                failure_config=no_retries,
             ),
         )
         return _follow(trainer, news, task.objective, execution), workers

@@ -53,7 +53,7 @@ def _domains(search: Search) -> dict[str, Any]:
         "choice": lambda *values: among(list(values)),
         "log": tune.loguniform,
         "uniform": tune.uniform,
-        "int": lambda low, high: tune.randint(low, high + 1),
+        "int": lambda low, high: tune.randint(low, high + 1),  # type: ignore[misc]
     }
     return {name: make[kind](*values) for name, (kind, values) in search.space.dimensions.items()}
 

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from newsbase.tensors import Packed
 from newsrec.models.layers import Attention, linear
@@ -29,7 +30,7 @@ def _transposed_product(a: Tensor, b: Tensor) -> Tensor:
     if a.dtype != torch.float32:
         return (a.T @ b).float()
     x, y = (each.view(1, len(each), 1, -1).permute(0, 3, 1, 2) for each in (b, a))
-    return torch.nn.grad.conv2d_weight(x, (a.shape[1], b.shape[1], 1, 1), y).flatten(1)
+    return conv2d_weight(x, (a.shape[1], b.shape[1], 1, 1), y).flatten(1)
 
 
 class _Fused(torch.autograd.Function):
