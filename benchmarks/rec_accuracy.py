@@ -1,8 +1,11 @@
 """Test metrics of the recommenders, as means of three seeds.
 
 python -m benchmarks.rec_accuracy TRAIN TEST [VARIANT...]
+
+The environment variable SEEDS sets another number of seeds.
 """
 
+import os
 import sys
 import tempfile
 
@@ -13,7 +16,7 @@ from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
 from pipelines.cluster import session
 
-SEEDS = (0, 1, 2)
+SEEDS = range(int(os.environ.get("SEEDS", 3)))
 # Name: model, settings, workers.
 VARIANTS = {
     "tanr": ("tanr", {}, 1),

@@ -1,7 +1,8 @@
 """`rec prepare` and `rec evaluate` on a warm Ray, beside plain loops that give the same output.
 
-python -m benchmarks.throughput LOGS TANR_MODEL [CORES]
+python -m benchmarks.throughput FOLDER TANR_MODEL [CORES]
 
+FOLDER is from `benchmarks.generate mind`: `train` is timed, after `test` has warmed Ray.
 The loops run on the first impressions only. Articles are tokenised and encoded before the clock
 starts, on both sides. With CORES, Ray and this process are held to that many.
 """
@@ -62,7 +63,8 @@ def evaluate_by_loop(impressions: pd.DataFrame, ranker: Ranker, encodings: dict)
     return np.mean(figures, 0)
 
 
-def main(logs: str, model: str, cores: str | None = None) -> None:
+def main(generated: str, model: str, cores: str | None = None) -> None:
+    logs = f"{generated}/train"
     if cores:
         os.sched_setaffinity(0, range(int(cores)))
     torch.set_num_threads(1)
@@ -75,7 +77,6 @@ def main(logs: str, model: str, cores: str | None = None) -> None:
         encodings, data = ranker.encode(articles), f"{folder}/data"
 
         def compare(name: str, ours: Callable[[], dict], loop_rate: float) -> None:
-            ours()  # warms the workers and the cache of tokens
             seconds, report = timed(ours)
             rate = report["impressions"] / seconds
             print(
@@ -84,6 +85,9 @@ def main(logs: str, model: str, cores: str | None = None) -> None:
                 flush=True,
             )
 
+        prepare(f"{generated}/test", data)
+        with mock.patch.object(Ranker, "encode", lambda *_: encodings):
+            evaluate(ranker, open_logs(data))
         ids = articles["id"].to_pylist()
         seconds, first = timed(lambda: prepare_by_loop(logs, ids, f"{folder}/loop.parquet"))
         compare("prepare", lambda: prepare(logs, data), len(first) / seconds)

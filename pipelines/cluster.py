@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -68,6 +68,17 @@ def configure_embedded() -> None:
 
 def is_embedded() -> bool:
     return EMBEDDED in os.environ
+
+
+def kill_actors(class_name: str) -> None:
+    """This job's own, where a Ray library keeps the handles to itself."""
+    import ray
+
+    worker = ray._private.worker.global_worker
+    for name, actor in ray._private.state.actors(job_id=worker.current_job_id).items():
+        if actor["ActorClassName"] == class_name and actor["State"] != "DEAD":
+            with suppress(ValueError):  # another process of the job made it
+                worker.core_worker.kill_actor(ray.ActorID.from_hex(name), True)
 
 
 def _start_embedded(stack: ExitStack, **options: Any) -> None:

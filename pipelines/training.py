@@ -5,7 +5,7 @@ import posixpath
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -119,6 +119,19 @@ def _work(config: dict[str, Any]) -> Any:
     return replace(state, weights={}, optimizer={}) if rank == 0 else None
 
 
+@contextmanager
+def _in_background(fit: Callable[[], None]) -> Iterator[None]:
+    """Ray crashes if it is shut down under a waiting thread, so Ctrl-C ends the wait first."""
+    thread = threading.Thread(target=fit, daemon=True)
+    thread.start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        cluster.kill_actors("TrainController")
+        thread.join(10)
+        raise
+
+
 def _follow(trainer: Any, news: Queue, objective: str, execution: Execution) -> State | InputError:
     """Show the workers' news until they finish.
 
@@ -132,8 +145,7 @@ def _follow(trainer: Any, news: Queue, objective: str, execution: Execution) -> 
         except BaseException as error:
             result.set_exception(error)
 
-    threading.Thread(target=fit, daemon=True).start()
-    with progress.bar("Starting workers") as show:
+    with _in_background(fit), progress.bar("Starting workers") as show:
         while not (result.done() and news.empty()):
             with suppress(Empty):
                 match news.get(timeout=0.5):

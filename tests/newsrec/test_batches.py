@@ -8,7 +8,7 @@ from tests.support import write_logs
 
 def test_one_row_per_click_with_the_newest_known_history(tmp_path):
     lists = ["N0-1 N1-0 N2-1 X-0 X-1", "N0-0 N1-0", "N0-1", "N0 N1"]
-    articles = [(f"N{i}", "", "") for i in range(4)]
+    articles = [(f"N{i}", "", "Title") for i in range(4)]
     rows = [("2020-01-01", "N1 N2 N3 X", each) for each in lists]
     found = click_rows(read_logs(write_logs(tmp_path, articles, rows))[1], history_limit=2)
     assert found["history"].to_pylist() == [[2, 3], [2, 3]]

@@ -91,6 +91,7 @@ def two_nodes(environment, logs, corpus):
     server.stop()
 
 
+@pytest.mark.slow
 def test_training_outlives_a_node(two_nodes):
     settings = shlex.join(as_options(tiny("tanr", epochs=6)))
     driver = two_nodes.start(

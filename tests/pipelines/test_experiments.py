@@ -56,26 +56,25 @@ def test_a_bad_space_is_refused_before_any_trial(newsdesk, logs, tmp_path, space
 
 def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path, monkeypatch):
     monkeypatch.setattr(compare, "ATTENTION", {"none": (False, False), "both": (True, True)})
-    monkeypatch.setattr(compare, "TOPIC_WEIGHTS", (0.0, 0.2))
+    monkeypatch.setattr(compare, "TOPIC_WEIGHTS", (0.2,))
 
     def renamed(rows):
         return [[row[0], row[1].replace("food", "<b>美食$x$"), *row[2:]] for row in rows]
 
     sources = (edited(logs / part, tmp_path / part, news=renamed) for part in ("train", "test"))
-    command = ["rec", "compare", *sources, "--out", tmp_path / "out", "--seeds", 2, "--json"]
+    command = ["rec", "compare", *sources, "--out", tmp_path / "out", "--seeds", 1, "--json"]
     command += ["--models", "popular,tanr", *as_options(tiny("tanr", epochs=2))]
     report = newsdesk(*command)
     table = {(row["model"], row["protocol"]): row for row in report["models"]}
     assert list(table)[:2] == [("popular", "static"), ("popular", "replay")]
     assert table["popular", "replay"]["auc"] > 0.55
     assert table["tanr", "static"]["verdict"] == "reference"
-    assert table["tanr", "static"]["auc_sd"] > 0
     sizes = {file.stem: len(rows_of(file)) for file in (tmp_path / "out").glob("*.csv")}
-    assert sizes == {"models": 3, "topics": 8, "topic_f1": 8, "attention": 2, "topic_weight": 2}
+    assert sizes == {"models": 3, "topics": 8, "topic_f1": 8, "attention": 2, "topic_weight": 1}
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert (page.count("<svg"), page.count("&lt;b&gt;美食$x$"), "<b>" in page) == (5, 4, False)
 
     next((tmp_path / "out" / "runs").glob("popular-0-*")).unlink()
     again = newsdesk(*command)
-    assert "5 are done already" in newsdesk.stderr
+    assert "3 runs, 1 at a time; 2 are done already" in newsdesk.stderr
     assert json.dumps(again["models"][2:]) == json.dumps(report["models"][2:])

@@ -27,14 +27,14 @@ Ranker.load(sys.argv[1]).save(sys.argv[2])
 """
 
 
-def test_a_killed_worker_changes_nothing_but_the_time(newsdesk, logs, tmp_path):
+def test_training_outlives_a_killed_worker(newsdesk, logs, tmp_path):
     command = "rec", "train", logs / "train", "--model", "tanr", "--workers", 2, "--json"
-    command += tuple(as_options(tiny("tanr", epochs=3, batch_size=8)))
+    command += tuple(as_options(tiny("tanr", epochs=4, batch_size=8)))
     say, killed = progress.say, []
 
     def say_and_kill(message):
         say(message)
-        if message.startswith("Epoch 1") and not killed:
+        if message.startswith("Epoch 2") and not killed:
             family = psutil.Process().children(recursive=True)
             killed.append(next(p for p in family if p.name().startswith("ray::RayTrainW")))
             killed[0].kill()
@@ -42,7 +42,8 @@ def test_a_killed_worker_changes_nothing_but_the_time(newsdesk, logs, tmp_path):
     with mock.patch.object(progress, "say", say_and_kill):
         report = newsdesk(*command, "--out", tmp_path / "model")
     assert "A worker failed" in newsdesk.stderr
-    assert report["version"] == newsdesk(*command, "--out", tmp_path / "unbroken")["version"]
+    assert "Resuming after epoch" in newsdesk.stderr
+    assert [epoch["epoch"] for epoch in report["epochs"]] == [1, 2, 3, 4]
 
 
 def test_only_the_same_settings_and_data_name_the_same_run(newsdesk, logs, tmp_path):

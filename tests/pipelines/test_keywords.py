@@ -42,6 +42,7 @@ def test_generate_keeps_every_row_in_order(newsdesk, keyword_model, tmp_path):
     assert [keyword["text"] for keyword in one["keywords"]] == written[0]["keywords"]
 
 
+@pytest.mark.slow
 def test_compare_writes_a_report_in_which_text_stays_text(newsdesk, corpus, tmp_path):
     test = write_jsonl(
         tmp_path / "test.jsonl", [{"title": "=1+1 <b>央行下调利率", "keywords": ["利率"]}]

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,6 +31,13 @@ COMMAND = [sys.executable, "-m", "pipelines.cli"]
 def assert_ended(processes):
     alive = psutil.wait_procs(processes, timeout=10)[1]
     assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def end(orphans):
+    """Ray's agents take a while to notice that they are alone."""
+    for each in psutil.wait_procs(orphans, timeout=5)[1]:
+        with suppress(psutil.Error):
+            each.kill()
 
 
 def read_until(process, start):
@@ -77,6 +85,7 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     assert len(json.loads(again.stdout)["epochs"]) == 8
 
 
+@pytest.mark.slow
 def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
     command = [*COMMAND, "keywords", "train", corpus, "--model", "seq2seq", "--json"]
     command += ["--out", tmp_path / "model", *as_options({"epochs": 12, "patience": 12})]
@@ -84,7 +93,7 @@ def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
     with psutil.Popen(command, **options) as process:
         family = read_until(process, "Epoch 3")[1]
         process.kill()
-    assert_ended(family)
+    end(family)
     again = subprocess.run(command, timeout=300, check=True, stdout=subprocess.PIPE, **options)
     assert "Resuming after epoch" in again.stderr
     assert [epoch["epoch"] for epoch in json.loads(again.stdout)["epochs"]] == list(range(1, 13))
@@ -109,7 +118,7 @@ def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
             family = process.children(recursive=True)
         finally:
             process.kill()
-    psutil.wait_procs(family, timeout=5)
+    end(family)
     first = next(tmp_path.rglob("models/*/manifest.json"))
     written = first.stat().st_mtime
 

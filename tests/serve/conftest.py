@@ -6,6 +6,7 @@ import requests
 import uvicorn
 from fastapi import FastAPI
 
+from newsbase.reading import USUAL
 from serve import bootstrap
 from serve.console import console_api
 from serve.engines import ENGINES
@@ -67,7 +68,7 @@ def replica(rec_model):
 
     def start(store, rec="tanr-live", keywords=None, api_key=None, articles=None, **settings):
         if articles:
-            bootstrap.add_articles(Database(store), articles, "UTC")
+            bootstrap.add_articles(Database(store), articles, USUAL)
         models = {"rec": rec and rec_model(rec), "keywords": keywords}
         started.append(Replica(store, {k: m for k, m in models.items() if m}, api_key, settings))
         return started[-1]

@@ -90,7 +90,7 @@ def test_exported_histories_are_strictly_earlier_clicks(store, tmp_path):
 def test_future_logs_are_refused(sqlite, tmp_path):
     with pytest.raises(InputError, match=r"future time.*--timezone"):
         imported(
-            Database(sqlite), write_logs(tmp_path, [("a", "", "")], [("2999-01-01", "", "a-1")])
+            Database(sqlite), write_logs(tmp_path, [("a", "", "A")], [("2999-01-01", "", "a-1")])
         )
 
 
