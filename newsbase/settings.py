@@ -18,7 +18,11 @@ class Settings(BaseModel):
     """Immutable values with documented defaults. An unknown key is an error."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        validate_default=True,  # or a default 60 and a given 60.0 would name two runs
     )
 
     @classmethod
