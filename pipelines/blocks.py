@@ -1,7 +1,6 @@
 """The few ways in which the stages use Ray Data. Blocks are always Arrow tables."""
 
 import pickle
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -41,18 +40,14 @@ class Shared(Generic[T]):
 
 
 def retire_workers() -> None:
-    """End a private Ray's idle task workers, which would keep their memory all through training."""
+    """End a private Ray's idle task workers, which would keep their memory all through training.
 
-    @ray.remote(num_cpus=0, max_calls=1, scheduling_strategy="DEFAULT")  # outside a trial's group
-    def retire() -> None:
-        _fetch.cache_clear()
-        time.sleep(0.5)  # so that each of the tasks gets another worker
-
-    idle = 0
+    They own nothing: a task's results belong to the driver. Ray starts others when it needs them.
+    """
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            idle += process.name() == "ray::IDLE"
-    ray.get([retire.remote() for _ in range(idle)])
+            if process.name() == "ray::IDLE":
+                process.terminate()
 
 
 @contextmanager

@@ -121,7 +121,7 @@ def _is_in(
         if file.suffix in (".csv", ".tsv"):
             return False
     else:
-        headers = [line.split("\t") for line in lines]
+        headers = [line.split("\t") for line in lines if not re.match(r"[^\t]*\d", line)]
     named = any(set(layout.places(cells, reading)) & set(layout.required) for cells in headers)
     return not named and re.match(form.first_line, lines[0]) is not None
 
