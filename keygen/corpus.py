@@ -86,6 +86,13 @@ def _separator(table: Table, reading: Reading) -> str:
     return next((own for name, own in OWN_SEPARATORS.items() if name in names), ANY_SEPARATOR)
 
 
+def _first_forms(given: Any) -> Any:
+    """KPTimes lists the variants of each keyword, the usual one first."""
+    if not isinstance(given, list):
+        return given
+    return [next(iter(each), None) if isinstance(each, list) else each for each in given]
+
+
 def _keywords(given: Any, title: str, separator: str) -> list[str]:
     if isinstance(given, list):
         return list(map(as_text, given))
@@ -108,7 +115,7 @@ def records(rows: Rows, table: Table, reading: Reading) -> Iterator[Record]:
         for each in lines:
             yield Record(json.dumps(each[0]), "_!_".join(each[3:-1]), each[-1].split(","))
         return
-    separator, given = _separator(table, reading), rows.values("keywords")
+    separator, given = _separator(table, reading), list(map(_first_forms, rows.values("keywords")))
     items = (each if isinstance(each, list) else [each] for each in given)
     nested = [any(isinstance(item, list | dict) for item in each) for each in items]
     rows.refuse(nested, "'keywords' must be text, or a list of texts")

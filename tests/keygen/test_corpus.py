@@ -26,6 +26,7 @@ def read(tmp_path, *rows):
         ({"title": "标题", "keywords": "a b, c；d"}, ["a b", "c", "d"]),
         ({"news_id": "1", "title": "标题", "keywords": "门票，1,000 元"}, ["门票", "1,000 元"]),
         ({"sentence": "标题", "keywords": "你好，世界,Model 3"}, ["你好，世界", "Model 3"]),
+        ({"title": "标题", "keyword": [["Rain"], ["News media", "press"]]}, ["Rain", "News media"]),
         ("1_!_100_!_news_!_标题_!_你好，世界,Model 3", ["你好，世界", "Model 3"]),
         (
             {"title": "标题", "keyword": "Rain;Weather, Local", "abstract": "x"},
