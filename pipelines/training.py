@@ -185,6 +185,12 @@ def run_folder(out: Location, *identity: object) -> Iterator[Location]:
                 runs.remove_folder()
 
 
+def free_memory(execution: Execution, rows: int) -> None:
+    """Between two steps of a run that has the machine to itself."""
+    if cluster.is_embedded() and execution.concurrent == 1 and rows >= MANY_ROWS:
+        blocks.retire_workers()
+
+
 def _attempt(
     task: Task, data: Sequence[Dataset | None], execution: Execution, folder: Location
 ) -> tuple[State | InputError, int]:
@@ -206,8 +212,7 @@ def _attempt(
                 f"{workers} workers."
             )
     progress.say(f"Training on {sum(rows.sizes):,} rows with {workers} worker(s).")
-    if cluster.is_embedded() and execution.concurrent == 1 and sum(rows.sizes) >= MANY_ROWS:
-        blocks.retire_workers()
+    free_memory(execution, sum(rows.sizes))
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     news = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
     no_retries: Any = FailureConfig(controller_failure_limit=0)

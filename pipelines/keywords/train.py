@@ -60,6 +60,7 @@ def train(
     pieces = list(blocks.tables(blocks.each(rows, sample)))
     if not pieces:
         raise InputError(f"{corpus.name} has no titles left to train on, beside validation's.")
+    training.free_memory(execution, len(corpus))
     progress.say(f"Fitting {name} to {sum(map(len, pieces)):,} titles.")
     generator = KeywordGenerator.start(name, settings, pa.concat_tables(pieces))
     task = KeywordTask(generator)
