@@ -74,7 +74,7 @@ def kill_actors(class_name: str) -> None:
     """This job's own, where a Ray library keeps the handles to itself."""
     import ray
 
-    worker = ray._private.worker.global_worker
+    worker: Any = ray._private.worker.global_worker
     for name, actor in ray._private.state.actors(job_id=worker.current_job_id).items():
         if actor["ActorClassName"] == class_name and actor["State"] != "DEAD":
             with suppress(ValueError):  # another process of the job made it

@@ -205,7 +205,7 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     assert {str(file.relative_to(ROOT)) for file in files} <= packed
 
 
-@pytest.mark.parametrize("file", ROOT.glob("configs/*-paper.yaml"), ids=lambda file: file.name)
+@pytest.mark.parametrize("file", [*ROOT.glob("configs/*-paper.yaml")], ids=lambda file: file.name)
 def test_the_papers_configs_are_valid(file):
     recipe = (RecRecipe if "tanr" in file.name else KeywordRecipe).of(None, read_yaml(str(file)))
     assert (recipe.name, recipe.settings.batch_size) == (file.stem.removesuffix("-paper"), 64)
