@@ -54,11 +54,12 @@ class Ragged:
         lengths = lists.value_lengths().fill_null(0).to_numpy()
         return Ragged(lists.flatten().to_numpy(zero_copy_only=False), offsets_of(lengths))
 
-    def to_arrow(self) -> pa.ListArray:
-        """Values with several columns are laid end to end."""
+    def to_arrow(self, valid: np.ndarray | None = None) -> pa.ListArray:
+        """Values with several columns are laid end to end. A row that is not `valid` is null."""
         width = int(np.prod(self.values.shape[1:]))
         offsets = pa.array(self.offsets * width, pa.int32())
-        return pa.ListArray.from_arrays(offsets, self.values.reshape(-1))
+        mask = None if valid is None else pa.array(~valid)
+        return pa.ListArray.from_arrays(offsets, self.values.reshape(-1), mask=mask)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -78,11 +78,10 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     whole, clicked = fragments.take(first), click != schema.NEVER
     _check(whole, candidates.lengths, end - start)
     labelled = np.bincount(owner, ~outcomes.labelled) == 0
-    offsets = pa.array(candidates.offsets, pa.int32())
     columns = {
         "time": pa.array(start, schema.TIME),
         "candidates": candidates.to_arrow(),
-        "clicked": pa.ListArray.from_arrays(offsets, clicked, mask=pa.array(~labelled)),
+        "clicked": candidates.like(clicked).to_arrow(labelled),
         "repeated": np.bincount(owner[row]) - candidates.lengths,
     }
     whole = pa.table(dict(zip(whole.column_names, whole.columns, strict=True)) | columns)

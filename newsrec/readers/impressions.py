@@ -81,11 +81,6 @@ def _shape(lists: pa.Array) -> Ragged:
     return Ragged(np.empty(lengths.sum(), bool), offsets_of(lengths))
 
 
-def _labels(shape: Ragged, clicked: np.ndarray, labelled: np.ndarray) -> pa.Array:
-    offsets = pa.array(shape.offsets, pa.int32())
-    return pa.ListArray.from_arrays(offsets, clicked, mask=pa.array(~labelled))
-
-
 def _clicks(rows: Rows) -> np.ndarray | None:
     """None if the column is blank throughout."""
     texts = rows.text("clicked")
@@ -158,7 +153,7 @@ class ImpressionParser:
         clicked = _clicks(rows)
         labelled = clicked is not None or not ("clicked" in rows or "impression_id" in rows)
         clicked = np.ones(len(rows), bool) if clicked is None else clicked
-        return shown.to_arrow(), _labels(shown, clicked, np.full(len(shown), labelled))
+        return shown.to_arrow(), shown.like(clicked).to_arrow(np.full(len(shown), labelled))
 
     def _lists(self, rows: Rows) -> tuple[pa.Array, pa.Array]:
         lists = rows.lists("candidates", schema.MAX_CANDIDATES)
@@ -172,7 +167,7 @@ class ImpressionParser:
         shown, chosen = np.split(owners << 32 | codes, [len(tokens)])
         strays = _shape(clicks).like(~np.isin(chosen, shown)).sums()
         rows.refuse(strays > 0, "'clicked' must list ids that are among the candidates")
-        labels = _labels(shape, np.isin(shown, chosen), np.ones(len(rows), bool))
+        labels = shape.like(np.isin(shown, chosen)).to_arrow()
         return shape.like(self._rows(tokens)).to_arrow(), labels
 
     def _marked(self, rows: Rows, tokens: pa.Array, shape: Ragged) -> tuple[pa.Array, pa.Array]:
@@ -197,4 +192,4 @@ class ImpressionParser:
                 cause = "the candidate '{}' does not end in the label -0 or -1"
                 rows.refuse(broken, cause, tokens.take(culprits))
             found = np.where(plain, whole, found)
-        return shape.like(found).to_arrow(), _labels(shape, clicked, labelled)
+        return shape.like(found).to_arrow(), shape.like(clicked).to_arrow(labelled)
