@@ -16,24 +16,28 @@ TABLE_ROWS = 2048
 
 def average(parameters: Iterable[Tensor]) -> int:
     """Leave the mean over all workers in each gradient. Returns the bytes that were reduced."""
-    tables: list[Tensor] = []
-    dense: list[Tensor] = []
+    small: list[Tensor] = []
+    reduced = 0
     for parameter in parameters:
-        if parameter.grad is None:
-            parameter.grad = torch.zeros_like(parameter)
-        is_table = parameter.dim() == 2 and len(parameter) >= TABLE_ROWS
-        (tables if is_table else dense).append(parameter.grad)
-    rows: list[Tensor] = []
-    if tables:
-        touched = torch.cat([torch.linalg.vector_norm(table, dim=1) for table in tables])
-        dist.all_reduce(touched)
-        rows = [each.nonzero()[:, 0] for each in touched.split(list(map(len, tables)))]
-    parts = [table.index_select(0, some) for table, some in zip(tables, rows, strict=True)] + dense
-    total = torch.cat([part.flatten() for part in parts])
-    dist.all_reduce(total)
-    means = total.div_(dist.get_world_size()).split([part.numel() for part in parts])
-    for table, some, mean in zip(tables, rows, means, strict=False):
-        table.index_copy_(0, some, mean.view(len(some), table.shape[1]))
-    for gradient, mean in zip(dense, means[len(tables) :], strict=True):
+        gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+        if gradient.is_sparse:
+            gradient = _mean(gradient.coalesce())
+            reduced += gradient.indices().nbytes + gradient.values().nbytes
+        elif gradient.dim() == 2 and len(gradient) >= TABLE_ROWS:
+            touched = _mean(torch.linalg.vector_norm(gradient, dim=1))
+            rows = touched.nonzero()[:, 0]
+            means = _mean(gradient.index_select(0, rows))
+            gradient.index_copy_(0, rows, means)
+            reduced += touched.nbytes + means.nbytes
+        else:
+            small.append(gradient)
+        parameter.grad = gradient
+    means = _mean(torch.cat([gradient.flatten() for gradient in small]))
+    for gradient, mean in zip(small, means.split([each.numel() for each in small]), strict=True):
         gradient.copy_(mean.view_as(gradient))
-    return total.nbytes + 4 * sum(map(len, tables))
+    return reduced + means.nbytes
+
+
+def _mean(tensor: Tensor) -> Tensor:
+    dist.all_reduce(tensor)
+    return tensor.div_(dist.get_world_size())

@@ -16,6 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from newsbase import gradients
 from newsbase.batching import Shard
 from newsbase.errors import InputError
+from newsbase.optimizer import optimizers_for
 from newsbase.settings import TrainSettings
 from newsbase.tensors import to_device
 
@@ -57,7 +58,7 @@ class State:
     best: dict[str, float] = field(default_factory=dict)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     weights: dict[str, Tensor] = field(default_factory=dict)
-    optimizer: dict[str, Any] = field(default_factory=dict)
+    optimizers: list[dict[str, Any]] = field(default_factory=list)
     diverged: bool = False
 
     @property
@@ -109,7 +110,7 @@ class Loop:
             self.parallel = DistributedDataParallel(
                 self.model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
-        self.optimizer = torch.optim.Adam(self.model.parameters(), fused=True)
+        self.optimizers = optimizers_for(self.model)
 
     def run(
         self, train: Shard, valid: Shard, refit: Shard | None = None, state: State | None = None
@@ -125,7 +126,8 @@ class Loop:
                 state.best_weights = weights_of(self.model)
         else:
             self.model.load_state_dict(state.weights, strict=False)
-            self.optimizer.load_state_dict(state.optimizer)
+            for optimizer, saved in zip(self.optimizers, state.optimizers, strict=True):
+                optimizer.load_state_dict(saved)
 
         objective = self.task.objective
         for epoch in range(len(state.epochs) + 1, self.settings.epochs + 1):
@@ -137,7 +139,8 @@ class Loop:
                 break
             validation = self.validate(valid)
             state.epochs.append(figures | validation)
-            state.weights, state.optimizer = weights_of(self.model), self.optimizer.state_dict()
+            state.weights = weights_of(self.model)
+            state.optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
             if not state.best or validation[objective] > state.best[objective]:
                 state.best, state.best_weights = {"epoch": epoch, **validation}, state.weights
             self.on_epoch(state)
@@ -158,8 +161,9 @@ class Loop:
         # Seeded by epoch, so that a resumed run repeats an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch, self.rank])
         torch.manual_seed(int(rng.integers(2**63)))
-        for group in self.optimizer.param_groups:
-            group["lr"] = settings.learning_rate * settings.learning_rate_decay ** (epoch - 1)
+        rate = settings.learning_rate * settings.learning_rate_decay ** (epoch - 1)
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = rate
         bf16 = uses_bf16(settings.precision, self.device)
         steps = shard.steps(settings.batch_size)
         total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
@@ -169,11 +173,12 @@ class Loop:
             batch = to_device(self.task.batch(rows, rng), self.device)
             with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
                 loss = self.parallel(batch)
-            self.optimizer.zero_grad()
+            self.model.zero_grad()
             loss.backward()
             if self.has_peers and self.device.type == "cpu":
                 exchanged += gradients.average(self.model.parameters())
-            self.optimizer.step()
+            for optimizer in self.optimizers:
+                optimizer.step()
             total += loss.detach() * len(rows)
             self.on_step(epoch, step, steps)
         finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())

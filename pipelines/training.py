@@ -86,7 +86,7 @@ def _work(config: dict[str, Any]) -> Any:
         now = time.monotonic()
         if step == 1:
             mark = now, step
-        if rank == 0 and now - last_news > 0.5:
+        if rank == 0 and now - last_news > 1:
             last_news = now
             news.put((step, steps, f"Epoch {epoch}"))
             if now - mark[0] > 60:
@@ -116,7 +116,7 @@ def _work(config: dict[str, Any]) -> Any:
         state = loop.run(job.train.shard(rank), job.valid.shard(rank), refit, state)
     except InputError as error:
         return error
-    return replace(state, weights={}, optimizer={}) if rank == 0 else None
+    return replace(state, weights={}, optimizers=[]) if rank == 0 else None
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from newsbase.optimizer import Table
 from newsbase.tensors import Packed, tensor
 from newsrec.features.tokens import Tokens
 
@@ -44,14 +45,17 @@ class WordVectors(nn.Module):
         slot[tensor(tokens.trained)] = torch.arange(len(tokens.trained))
         self.register_buffer("start", tensor(tokens.vectors), persistent=False)
         self.register_buffer("slot", slot, persistent=False)
-        self.change = nn.Parameter(torch.zeros(len(tokens.trained), self.width))
+        self.change = Table(len(tokens.trained), self.width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         slot = self.slot[tokens]
-        change = self.change.index_select(0, slot.clamp(min=0))
+        change = self.change(slot.clamp(min=0))
         if not self.training:  # every token of a training batch has a slot
             change = change * (slot >= 0)[..., None]
-        return F.embedding(tokens, self.start) + change
+        vectors, device = F.embedding(tokens, self.start).add_(change), tokens.device.type
+        if torch.is_autocast_enabled(device):  # now, so that dropout has half the bytes to pass
+            return vectors.to(torch.get_autocast_dtype(device))
+        return vectors
 
 
 class _GatherSum(torch.autograd.Function):
@@ -94,11 +98,14 @@ class WordConvolution(nn.Module):
         for each shape. The extra words are zero, and also stand for the padding.
         """
         centre, count = (self.window - 1) // 2, len(vectors)
-        vectors = F.pad(vectors, (0, 0, 0, 256 - count % 256))
-        # Each token's sum holds exactly one centre product, which can thus carry the bias.
-        after = self.window - 1 - centre
+        after, width = self.window - 1 - centre, vectors.shape[1]
+        vectors = F.pad(vectors, (0, 16 - width % 16, 0, 256 - count % 256))
+        # Each token's sum holds exactly one centre product, which can thus carry the bias. As the
+        # weight of a constant input, it needs no pass of its own over the products.
+        vectors[:, width] = 1
         bias = F.pad(self.bias, (centre * len(self.bias), after * len(self.bias)))
-        products = linear(vectors, self.weight, bias).view(-1, len(self.bias))
+        weight = F.pad(torch.column_stack([self.weight, bias]), (0, 15 - width % 16))
+        products = linear(vectors, weight, None).view(-1, len(self.bias))
 
         def windows(values: Tensor) -> Tensor:
             return F.pad(values, (centre, after), value=-1).unfold(0, self.window, 1)

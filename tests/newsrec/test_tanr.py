@@ -40,7 +40,8 @@ def test_the_fast_path_has_the_textbooks_scores_and_gradients(logs):
         torch.testing.assert_close(a, b, rtol=1e-3, atol=1e-7)
 
     trained = fast.words.slot >= 0
-    same(fast.words.change.grad[fast.words.slot[trained]], slow.embedding.weight.grad[trained])
+    change = fast.words.change.weight.grad.to_dense()
+    same(change[fast.words.slot[trained]], slow.embedding.weight.grad[trained])
     same(
         fast.convolution.weight.grad.view(3, 32, 24).permute(1, 2, 0), slow.convolution.weight.grad
     )
