@@ -7,6 +7,7 @@ replaces `manifest.json` last: a reader finds the whole old folder or the whole 
 import hashlib
 import json
 import re
+import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from newsbase.location import Location, Place
 
 MANIFEST = "manifest.json"
 SUBFOLDER = re.compile(r"files-[0-9a-f]{12}")
+ABANDONED_SECONDS = 24 * 3600
+"""A subfolder that no manifest names may belong to a save in progress, but not after this long."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,15 @@ def check_target(place: Place, form: Format) -> None:
         raise InputError(f"{location} holds a {manifest['kind']}; name another folder.")
 
 
+def _remove_abandoned(location: Location, in_use: str) -> None:
+    """What killed saves have left."""
+    for folder in location.folders():
+        if SUBFOLDER.fullmatch(folder.name) and folder.name != in_use:
+            written = [file.info.mtime_ns for file in folder.files(recursive=True)]
+            if written and time.time() - max(written) / 1e9 > ABANDONED_SECONDS:
+                folder.remove_folder()
+
+
 @contextmanager
 def saving(
     place: Place, form: Format, details: Mapping[str, Any], files: Mapping[str, bytes]
@@ -129,6 +141,7 @@ def saving(
         raise
     if previous and SUBFOLDER.fullmatch(previous["subfolder"]):
         (location / previous["subfolder"]).remove_folder()
+    _remove_abandoned(location, fresh.name)
 
 
 def save_model(

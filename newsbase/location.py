@@ -58,8 +58,14 @@ class Location:
         return self.info.type == fs.FileType.Directory
 
     def files(self, recursive: bool = False) -> list["Location"]:
+        return self._entries(fs.FileType.File, recursive)
+
+    def folders(self) -> list["Location"]:
+        return self._entries(fs.FileType.Directory, recursive=False)
+
+    def _entries(self, kind: fs.FileType, recursive: bool) -> list["Location"]:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=recursive))
-        paths = sorted(entry.path for entry in found if entry.is_file)
+        paths = sorted(entry.path for entry in found if entry.type == kind)
         return [self / posixpath.relpath(path, self.path) for path in paths]
 
     def open(self) -> pa.NativeFile:

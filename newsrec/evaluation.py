@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from newsbase.ragged import Ragged, distinct
 from newsrec.batches import NO_TOPIC
 from newsrec.metrics import METRICS, ranking_metrics, ranks
-from newsrec.schema import MISSING, Outcomes
+from newsrec.schema import MISSING, Outcomes, reader_groups
 
 GROUPS = 512
 """Readers are hashed into this many groups, and the bootstrap resamples groups. It thus needs no
@@ -97,10 +96,7 @@ class Judge:
         ]
         piece, row = np.divmod(distinct(np.concatenate(members)), count)
         piece, row = piece[outcomes.rankable[row]], row[outcomes.rankable[row]]
-        reader = pl.DataFrame(impressions.select(["id", "user"])).select(
-            pl.when(pl.col("user") == "").then("id").otherwise("user").hash() % GROUPS
-        )
-        cell = piece * GROUPS + reader.to_series().to_numpy().astype(np.int64)[row]
+        cell = piece * GROUPS + reader_groups(impressions, GROUPS)[row]
         values = np.column_stack([ranking_metrics(scores, outcomes.clicked), np.ones(count)])[row]
         shape = len(self.slices), GROUPS
         metrics = [np.bincount(cell, v, np.prod(shape)).reshape(shape) for v in values.T]

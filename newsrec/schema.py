@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from newsbase.ragged import Ragged
@@ -71,6 +72,13 @@ def article_keys(articles: pa.Table) -> np.ndarray:
     return text_keys(
         map("{}\t{}".format, articles["id"].to_pylist(), articles["title"].to_pylist())
     )
+
+
+def reader_groups(impressions: pa.Table, groups: int) -> np.ndarray:
+    """A number below `groups`, the same for all rows of a reader. Anonymous rows go by their id."""
+    reader = pl.when(pl.col("user") == "").then("id").otherwise("user")
+    frame = pl.DataFrame(impressions.select(["id", "user"]))
+    return frame.select((reader.hash() % groups).cast(pl.Int32)).to_series().to_numpy()
 
 
 @dataclass(frozen=True)

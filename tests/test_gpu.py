@@ -1,17 +1,20 @@
 """A training step must not make a GPU wait for the host, or the host for a GPU."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
-from torch._subclasses.fake_tensor import FakeTensorMode
 
 from keygen import KeywordGenerator, local
 from keygen.models import MODELS as KEYWORD_MODELS
 from keygen.task import KeywordTask
+from newsbase.optimizer import optimizers_for
 from newsbase.tensors import to_device
 from newsrec import local as rec
 from newsrec.batches import click_rows
 from newsrec.live import Counts
+from newsrec.models import MODELS
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
 from newsrec.replay import Replay
@@ -19,8 +22,8 @@ from newsrec.schema import milliseconds
 from newsrec.summary import Summary
 from tests.support import tiny
 
-NAMES = ["tanr", "tanr-live", "cnn", "dkn", "dssm", "libfm", "deepfm"]
-NAMES += ["seq2seq-attention", "seq2seq-copy", "hybrid"]
+NAMES = [name for name in MODELS if name not in ("random", "popular")]
+NAMES += ["seq2seq", "seq2seq-attention", "seq2seq-copy", "hybrid"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -40,22 +43,31 @@ def step(request, logs, corpus):
 
 
 def test_a_step_never_reads_a_tensors_values(step):
-    """Fake tensors have shapes but no values, so this needs no GPU."""
-    model, batch = step
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        assert model(batch).shape == ()
+    """The meta device has shapes but no values, and takes the branches that a GPU would."""
+    meta = torch.device("meta")
+    with (
+        mock.patch.object(torch.Tensor, "pin_memory", lambda tensor: tensor),
+        mock.patch("torch.autocast"),
+        mock.patch("torch.is_autocast_enabled", return_value=False),
+    ):
+        model = step[0].to(meta)
+        model(to_device(step[1], meta)).backward()
+    optimizers_for(model)[1].step()  # the first is torch's own
+    # DistributedDataParallel requires this of every weight.
+    assert all(each.grad.layout == torch.strided for each in model.parameters())
 
 
 @needs_gpu
 def test_a_step_in_bf16_on_cuda_never_synchronises(step):
     model, batch = step[0].cuda(), to_device(step[1], torch.device("cuda"))
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    optimizers = optimizers_for(model)
     torch.cuda.set_sync_debug_mode("error")
     try:
         with torch.autocast("cuda", torch.bfloat16):
             loss = model(batch)
         loss.backward()
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.step()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()

@@ -34,6 +34,14 @@ class NrmsSettings(TokenSettings):
         return self
 
 
+def _by_length(rows: Packed) -> list[tuple[Tensor, int]]:
+    """Groups of rows, and the length to which each is padded."""
+    order = rows.lengths.argsort(stable=True)
+    if not order.is_cpu:  # reading the lengths would stall a GPU
+        return [(order, rows.longest)]
+    return [(group, max(int(rows.lengths[group[-1]]), 1)) for group in order.chunk(GROUPS)]
+
+
 class SelfAttention(nn.Module):
     """Self-attention within each row, then additive attention to one vector."""
 
@@ -45,19 +53,19 @@ class SelfAttention(nn.Module):
         self.pooling = Attention(settings.hidden_size, settings.attention_size)
 
     def forward(self, vectors: Tensor, rows: Packed) -> Tensor:
-        """Each distinct vector is projected once. Rows of like length are padded together."""
+        """The values of `rows` pick among `vectors`, each of which is projected once."""
         projected, (index, mask) = linear(vectors, self.project.weight, None), rows.padded()
         mask[:, 0] = True  # an empty row must attend to something
-        order, pooled = rows.lengths.argsort(stable=True), []
-        for group in order.chunk(GROUPS):
-            real = mask[group, : max(int(rows.lengths[group[-1]]), 1)]
-            x = F.embedding(index[group, : real.shape[1]], projected).float()
+        groups, pooled = _by_length(rows), []
+        for group, length in groups:
+            real, x = mask[group, :length], F.embedding(index[group, :length], projected).float()
             q, k, v = x.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # [R, heads, L, D]
             with torch.autocast("cpu", enabled=False):  # on a CPU, its bf16 is seven times slower
                 h = F.scaled_dot_product_attention(q, k, v, real[:, None, None])
             h = h.transpose(1, 2).flatten(2)
             alpha = self.pooling(h).float().masked_fill(~real, -torch.inf).softmax(1)
             pooled.append((alpha[:, None] @ h)[:, 0].float())
+        order = torch.cat([group for group, _ in groups])
         return torch.cat(pooled).index_select(0, order.argsort())
 
 
@@ -83,7 +91,6 @@ class Nrms(TwoTower):
         }
 
     def readers(self, articles: Encodings, history: Packed) -> Tensor:
-        read, index = F.pad(history.values, (0, 1)).unique(return_inverse=True)  # never empty
-        return self.user_encoder(
-            articles["vector"].index_select(0, read), history._replace(values=index[:-1])
-        )
+        read = articles["vector"].index_select(0, F.pad(history.values, (0, 1)))  # never empty
+        places = torch.arange(len(history.values), device=read.device)
+        return self.user_encoder(read, history._replace(values=places))

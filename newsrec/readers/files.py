@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from newsbase.errors import InputError
@@ -19,10 +20,10 @@ SHARD = r"([-_]\d.*|\..*)?"
 """What may follow a stem, as in `news-001.csv`."""
 
 
-def _roles(place: Place) -> dict[str | None, list[File]]:
+def _roles(files: Mapping[tuple[str, ...], File]) -> dict[str | None, list[File]]:
     """A file's role comes from its name or its folder's. None stands for any other name."""
     found: dict[str | None, list[File]] = {}
-    for path, file in contents(place).items():
+    for path, file in files.items():
         named = [part.lower() for part in path[:-1] if not PARTITION.fullmatch(part)]
         name = named[0] if named else path[-1].lower()
         role = next(
@@ -35,12 +36,12 @@ def _roles(place: Place) -> dict[str | None, list[File]]:
 
 def article_files(place: Place) -> list[File]:
     """A table of articles itself, or the one among some logs."""
-    return _roles(place).get("articles") or shards(place)
+    return _roles(contents(place)).get("articles") or shards(place)
 
 
 def has_log_files(place: Place) -> bool:
     """Whether it has a file named as impressions, or articles beside something else."""
-    found = _roles(place)
+    found = _roles(contents(place))
     return "impressions" in found or {"articles", None} <= found.keys()
 
 
@@ -64,8 +65,9 @@ class LogFiles:
 
     @staticmethod
     def find(logs: Place, reading: Reading) -> "LogFiles":
-        location, found = Location.of(logs), _roles(logs)
-        if list(contents(logs).values()) == [File(location)]:  # whatever its name
+        location, files = Location.of(logs), contents(logs)
+        found = _roles(files)
+        if list(files.values()) == [File(location)]:  # whatever its name
             found = {"impressions": [File(location)]}
         articles = (
             article_files(reading.articles) if reading.articles else found.get("articles", [])

@@ -18,13 +18,6 @@ DERIVED_HISTORY = 1_000
 ROWS_PER_BLOCK = 32_768
 
 
-def partition_of(fragments: pa.Table, partitions: int) -> np.ndarray:
-    """The same for all rows of a reader. Anonymous rows are spread by impression."""
-    reader = pl.when(pl.col("user") == "").then("id").otherwise("user")
-    frame = pl.DataFrame(fragments.select(["id", "user"]))
-    return frame.select((reader.hash() % partitions).cast(pl.Int32)).to_series().to_numpy()
-
-
 def _codes(texts: pa.ChunkedArray) -> np.ndarray:
     return texts.combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
 

@@ -32,10 +32,11 @@ def _with_histories(parser: ImpressionParser, tables: list[Table]) -> Impression
         return pa.table({"user": rows.ids("user_id"), "history": newest.to_arrow()})
 
     parts = [part for piece in pieces(tables) for part in piece.parse(parse)]
-    users = flat(pa.concat_tables(parts)["user"]) if parts else pa.array([], pa.string())
+    whole = pa.concat_tables(parts) if parts else pa.table({"user": pa.array([], pa.string())})
+    users = flat(whole["user"])
     if not len(users) or len(users.unique()) < len(users):
         raise InputError(f"{tables[0].file} must have one row for each reader.")
-    histories = Ragged.from_arrow(pa.concat_tables(parts)["history"])
+    histories = Ragged.from_arrow(whole["history"])
     offsets = np.append(histories.offsets, len(histories.values))
     return replace(parser, users=users, histories=Ragged(histories.values, offsets))
 

@@ -15,7 +15,7 @@ from newsbase.location import Location, Place
 from newsbase.ragged import Ragged
 from newsbase.reading import Reading
 from newsrec import schema
-from newsrec.readers.histories import assemble, partition_of
+from newsrec.readers.histories import assemble
 from newsrec.readers.source import Source
 from newsrec.schema import NEVER, SOURCE_BITS, milliseconds
 from newsrec.times import period
@@ -103,7 +103,7 @@ def _assembled(streams: Sequence[Stream]) -> Dataset:
     count = max(blocks.cpus(), sum(each.unassembled for each in streams) // BYTES_PER_PARTITION)
 
     def keyed(block: pa.Table) -> pa.Table:
-        return block.append_column("partition", pa.array(partition_of(block, count)))
+        return block.append_column("partition", pa.array(schema.reader_groups(block, count)))
 
     def assembled(group: pa.Table) -> Iterator[pa.Table]:
         yield from assemble(group)

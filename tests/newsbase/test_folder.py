@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -59,3 +60,14 @@ def test_saving_never_overwrites_something_else(tmp_path, manifest):
     with pytest.raises(InputError, match="name another folder"):
         save(tmp_path)
     assert json.loads((tmp_path / "manifest.json").read_text()) == manifest
+
+
+def test_a_save_clears_what_a_kill_left_but_not_another_save_in_progress(tmp_path):
+    killed, busy, mine = (tmp_path / name for name in (f"files-{0:012}", f"files-{1:012}", "files"))
+    for folder in killed, busy, mine:
+        folder.mkdir()
+        (folder / "part").write_text("x")
+        os.utime(folder / "part", (0, 0))
+    (busy / "new").write_text("x")
+    save(tmp_path)
+    assert [folder.exists() for folder in (killed, busy, mine)] == [False, True, True]

@@ -15,9 +15,9 @@ from newsrec.live import HOUR, SITE, Events
 from newsrec.local import read_logs
 from newsrec.negatives import LiveArticles, sightings
 from newsrec.readers.articles import read_articles
-from newsrec.readers.histories import assemble, partition_of
+from newsrec.readers.histories import assemble
 from newsrec.readers.source import Source
-from newsrec.schema import NEVER
+from newsrec.schema import NEVER, reader_groups
 from tests.support import as_long_form, edited, with_earlier_clicks
 
 HEADER = "impression_id,user_id,time,article_id,clicked"
@@ -60,7 +60,7 @@ def test_long_form_reads_like_mind_form_in_any_pieces_and_partitions(
     fragments = pa.concat_tables(
         t for piece in source.pieces(size) for t in piece.parse(source.parser)
     )
-    keys = partition_of(fragments, partitions)
+    keys = reader_groups(fragments, partitions)
     whole = [t for key in np.unique(keys) for t in assemble(fragments.filter(keys == key))]
     assert in_order(pa.concat_tables(whole).drop_columns("repeated")) == in_order(
         read_logs(folder)[1]

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -38,6 +39,15 @@ def test_search_click_and_read_the_reasons(page, replica, sqlite, keyword_model,
     page.fill("#headline", "央行在北港下调利率，引发热议")
     expect(page.locator("#keywords")).to_contain_text("利率")
     expect(page.locator("#topic")).to_contain_text("Topic: ")
+    marked = (
+        "([title, words]) => marked(title, words).map((each) => each.outerHTML ?? each).join('')"
+    )
+    for title, word, shown in (
+        ("Fans at a game", "a", "Fans at [a] game"),
+        ("央行GDP", "GDP", "央行[GDP]"),
+    ):
+        html = page.evaluate(marked, [title, [word]])
+        assert re.sub("<mark[^>]*>(.*?)</mark>", r"[\1]", html) == shown
     assert page.evaluate("window.hacked") is None
     assert all(url.startswith(server.url) for url in asked)
 
