@@ -25,6 +25,10 @@ def outside(rows: pa.Table, purpose: str, share: float) -> pa.Table:
 
 
 def shuffle_keys(rows: pa.Table) -> pa.Table:
-    """Add the column `shuffle`: a hash by which to sort rows into a repeatable random order."""
+    """Add the column `shuffle`: a hash by which to sort rows into a repeatable random order.
+
+    It rises with the draw for `fold`, so that a block of sorted rows lies in few folds.
+    """
     hashes = pl.DataFrame(rows.select(["title", "keywords"])).hash_rows().to_numpy()
-    return rows.append_column("shuffle", pa.array(hashes >> 1))
+    fold = (draw(rows, "fold") * 2**31).astype(np.uint64)
+    return rows.append_column("shuffle", pa.array(fold << 32 | hashes >> 32))

@@ -110,6 +110,11 @@ def materialize(dataset: Dataset) -> Dataset:
         return dataset.materialize()
 
 
+def merged(dataset: Dataset, rows: int) -> Dataset:
+    """The `rows` of a dataset in fewer blocks, where each would be too small to repay its task."""
+    return materialize(dataset.repartition(max(2 * cpus(), 2 * rows // MAX_ROWS)))
+
+
 def boxed(value: object) -> pa.Table:
     """Any small result as a block, on its way from a task to `unboxed`."""
     return pa.table({"value": pa.array([pickle.dumps(value)], pa.large_binary())})

@@ -30,25 +30,7 @@ from newsbase.text import fold, load_jieba, spans
 from newsbase.vocabulary import Vocabulary, by_frequency
 
 PROPOSALS = 60
-TAGS = (
-    "n",
-    "nr",
-    "nrt",
-    "nrfg",
-    "ns",
-    "nt",
-    "nz",
-    "v",
-    "vn",
-    "a",
-    "d",
-    "m",
-    "r",
-    "i",
-    "l",
-    "j",
-    "t",
-)
+TAGS = "n nr nrt nrfg ns nt nz v vn a d m r i l j t".split()  # noqa: SIM905
 
 
 class HybridSettings(KeywordSettings):

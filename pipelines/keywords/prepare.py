@@ -79,6 +79,8 @@ def open_corpus(place: Place, part: str = "train", reading: Reading = USUAL) -> 
     tallies = blocks.each(both, lambda block: block.select(["value"]).drop_null())
     counts: Counter[str] = sum(blocks.unboxed(tallies), Counter())
     rows = blocks.each(both, lambda b: b.filter(b["value"].is_null()).drop_columns("value"))
+    if both.num_blocks() > 4 * blocks.cpus():  # a file of whole articles has few titles per piece
+        rows = blocks.merged(rows, both.count())
     corpus = _corpus(str(location), rows, counts)
     if not len(corpus):
         reasons = ", ".join(
