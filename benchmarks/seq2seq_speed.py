@@ -15,8 +15,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from benchmarks.limit import samples_per_second
 from keygen import KeywordGenerator
 from keygen.local import read
+from keygen.models.seq2seq import Batch
 from keygen.recipe import Recipe
 from keygen.task import KeywordTask
 from newsbase.batching import Shard
@@ -42,6 +44,17 @@ class Plain(nn.Module):
         return F.cross_entropy(logits.flatten(0, 1), targets[:, 1:].flatten(), ignore_index=PAD)
 
 
+def multiplications(batch: Batch, width: int = 64, hidden: int = 128) -> float:
+    """In the matrix products of our forward pass, without padding."""
+    words = int((batch.titles != PAD).sum())
+    encoder = 4 * hidden * (width + hidden // 2)
+    decoder = 4 * hidden * (width + hidden) + hidden * hidden + 2 * hidden * width
+    attention = words / len(batch.titles) * (2 * hidden + width)
+    return words * encoder + len(batch.real) * (
+        decoder + attention + width * len(batch.softmax.words)
+    )
+
+
 def main(corpus: str) -> None:
     rows, rng, name = read(corpus), np.random.default_rng(0), "seq2seq-attention"
     task = KeywordTask(KeywordGenerator.start(name, Recipe.of(name, {}).settings, rows))
@@ -49,7 +62,8 @@ def main(corpus: str) -> None:
     plain = Plain(len(task.model.vocabulary))
     optimizer = torch.optim.Adam(plain.parameters())
     some = islice(Shard.of(examples).batches(64, rng), WARM_UP + STEPS)
-    for step, batch in enumerate([task.batch(each, rng) for each in some]):
+    batches = [task.batch(each, rng) for each in some]
+    for step, batch in enumerate(batches):
         if step == WARM_UP:
             started = time.perf_counter()
         optimizer.zero_grad()
@@ -57,11 +71,16 @@ def main(corpus: str) -> None:
         optimizer.step()
     baseline = 64 * STEPS / (time.perf_counter() - started)
     print(f"plain, fp32: {baseline:.0f} titles/s", flush=True)
-    for precision in ("fp32", "auto"):
+    for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
         task.model.settings = task.settings.model_copy(update={"precision": precision})
         epoch = Loop(task).epoch(Shard.of(examples[:20_000]), 1)
         rate = epoch["rows"] / epoch["seconds"]
-        print(f"newsdesk, {precision}: {rate:.0f} titles/s, {rate / baseline:.1f}x", flush=True)
+        limit = samples_per_second(np.mean(list(map(multiplications, batches))), dtype)
+        print(
+            f"newsdesk, {precision}: {rate:.0f} titles/s, {rate / baseline:.1f}x, "
+            f"{rate / limit:.0%} of the products' {limit:.0f}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

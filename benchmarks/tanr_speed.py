@@ -6,43 +6,39 @@ python -m benchmarks.tanr_speed LOGS
 import sys
 import tempfile
 import time
-import timeit
 from itertools import islice
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
+from benchmarks.limit import samples_per_second
 from benchmarks.textbook import PAD, Textbook, padded
 from newsbase.batching import Shard
-from newsbase.training import CPU, uses_bf16
+from newsbase.training import CPU, Loop, State, uses_bf16
 from newsrec.batches import TrainingBatch, click_rows
 from newsrec.local import read_logs
-from newsrec.models.layers import linear
 from newsrec.ranker import Ranker
 from newsrec.recipe import Recipe
 from newsrec.summary import Summary
+from newsrec.task import RecTask
 from pipelines.cluster import session
 
 SIZES = {"embeddings": "random", "embedding_size": 300, "title_length": 20, "history": 50}
-WARM_UP, STEPS = 2, 12
+WARM_UP, STEPS, EPOCHS = 2, 12, 3
 
 
-def first_batches(logs: str, count: int) -> tuple[Ranker, list[TrainingBatch]]:
-    articles, impressions = read_logs(logs)
-    settings, rng = Recipe.of("tanr", SIZES).settings, np.random.default_rng(0)
-    ranker, task = Ranker.start("tanr", settings, articles, Summary.of(impressions, len(articles)))
-    rows = islice(Shard.of(click_rows(impressions, 50)).batches(64, rng), count)
-    return ranker, [task.batch(each, rng) for each in rows]
+def multiplications(batch: TrainingBatch) -> int:
+    """In the matrix products of our forward pass."""
+    titles = batch.features["tokens"]
+    return len(titles.distinct) * 300 * 1200 + (len(titles.values) + titles.rows) * 400 * 200
 
 
-def product_limit(batches: list[TrainingBatch], dtype: torch.dtype) -> float:
-    """Samples/s if a step were only its matrix products, at the speed of large square ones."""
-    titles = [batch.features["tokens"] for batch in batches]
-    terms = [len(t.distinct) * 300 * 1200 + (len(t.values) + t.rows) * 400 * 200 for t in titles]
-    a, b = torch.randn(4096, 1024).to(dtype), torch.randn(1024, 1024).to(dtype)
-    speed = 2 * 4096 * 1024**2 / min(timeit.repeat(lambda: linear(a, b, None), number=1, repeat=30))
-    return 64 * speed / (6 * np.mean(terms))
+def loop_rate(task: RecTask, clicks: Shard) -> float:
+    """Of the same training loop without Ray."""
+    loop = Loop(task)
+    epochs = [loop.epoch(clicks, number + 1) for number in range(EPOCHS)]
+    return State(epochs).samples_per_second
 
 
 def textbook_rate(ranker: Ranker, packed: list[TrainingBatch]) -> float:
@@ -63,10 +59,17 @@ def textbook_rate(ranker: Ranker, packed: list[TrainingBatch]) -> float:
 
 
 def main(logs: str) -> None:
-    ranker, batches = first_batches(logs, WARM_UP + STEPS)
+    articles, impressions = read_logs(logs)
+    settings, rng = Recipe.of("tanr", SIZES).settings, np.random.default_rng(0)
+    ranker, task = Ranker.start("tanr", settings, articles, Summary.of(impressions, len(articles)))
+    clicks = Shard.of(click_rows(impressions, 50))
+    batches = [task.batch(rows, rng) for rows in islice(clicks.batches(64, rng), WARM_UP + STEPS)]
     baseline, weights = textbook_rate(ranker, batches), ranker.model.parameters()
     print(f"textbook, fp32: {baseline:.1f} samples/s")
     print(f"all gradients: {sum(weight.nbytes for weight in weights) / 1e6:.1f} MB", flush=True)
+    rate = loop_rate(task, clicks)
+    print(f"without Ray, precision auto: {rate:.0f} samples/s, {rate / baseline:.1f}x", flush=True)
+    work = np.mean(list(map(multiplications, batches)))
     runs = [("fp32", 1), ("bf16", 1), ("bf16", 2)]
     with session(), tempfile.TemporaryDirectory() as folder:
         from pipelines.execution import Execution
@@ -74,8 +77,10 @@ def main(logs: str) -> None:
 
         split = open_split([logs], None, 0.1)
         for precision, workers in runs if uses_bf16("auto", CPU) else [("fp32", 1), ("fp32", 2)]:
-            limit = product_limit(batches, torch.float32 if precision == "fp32" else torch.bfloat16)
-            recipe = Recipe.of("tanr", SIZES | {"precision": precision, "epochs": 3})
+            limit = samples_per_second(
+                work, torch.float32 if precision == "fp32" else torch.bfloat16
+            )
+            recipe = Recipe.of("tanr", SIZES | {"precision": precision, "epochs": EPOCHS})
             report = train(split, recipe, f"{folder}/model", Execution(workers))
             rate, sent = report["samples_per_second"], report["epochs"][0].get("bytes_per_step", 0)
             print(

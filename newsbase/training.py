@@ -21,6 +21,8 @@ from newsbase.settings import TrainSettings
 from newsbase.tensors import to_device
 
 CPU = torch.device("cpu")
+STEPS_PER_CHECK = 256
+"""Of the loss for NaN. Reading it at every step would stall a GPU."""
 
 
 class Task(Protocol):
@@ -181,6 +183,8 @@ class Loop:
                 optimizer.step()
             total += loss.detach() * len(rows)
             self.on_step(epoch, step, steps)
+            if step % STEPS_PER_CHECK == 0 and not math.isfinite(add_across_workers(total.item())):
+                break
         finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())
         mean = add_across_workers(total.item() if finite else math.nan) / shard.total
         seconds = time.perf_counter() - started

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from newsbase.batching import Shard
 from newsbase.errors import InputError
 from newsbase.settings import TrainSettings
-from newsbase.training import Loop
+from newsbase.training import STEPS_PER_CHECK, Loop
 
 ROWS = Shard.of(pa.table({"x": np.linspace(0, 2, 40, dtype="f")}))
 
@@ -79,6 +79,15 @@ def test_a_nan_loss_stops_with_the_best_weights_or_a_message():
     assert task.measure(None)[0] == state.best["fit"]
     with pytest.raises(InputError, match="NaN"):
         Loop(task).run(ROWS, ROWS)
+
+
+def test_a_long_epoch_is_not_finished_after_a_nan():
+    task, steps = Task(), []
+    task.model.poison = np.nan
+    rows = Shard.of(pa.table({"x": np.zeros(10_000, "f")}))
+    with pytest.raises(InputError, match="NaN"):
+        Loop(task, on_step=lambda epoch, step, _: steps.append(step)).run(rows, ROWS)
+    assert steps[-1] == STEPS_PER_CHECK
 
 
 @given(st.integers(20, 200), st.integers(1, 4), st.integers(8, 30), st.integers(1, 50))

@@ -56,7 +56,7 @@ class TwoNodes:
 
 def reports(driver):
     try:
-        out, err = driver.communicate(timeout=240)
+        out, err = driver.communicate(timeout=600)
     finally:
         driver.kill()
     assert driver.returncode == 0, err
@@ -115,9 +115,10 @@ def test_training_outlives_a_node(two_nodes):
 
 
 @pytest.mark.slow
-def test_the_other_stages(two_nodes):
+def test_the_other_stages(two_nodes, tmp_path):
     live, logs = "--set encoder=words --set epochs=1", "s3://news/logs/train"
-    test = "s3://news/logs/test"
+    test, store = "s3://news/logs/test", f"--store sqlite:///{tmp_path}/store.db"
+    data = "s3://news/data"
     driver = two_nodes.start(
         "keywords prepare s3://news/corpus --out s3://news/data",
         "keywords train s3://news/data --set epochs=1 --out s3://news/kw",
@@ -126,13 +127,21 @@ def test_the_other_stages(two_nodes):
         f"rec tune {logs} {live} --trials 2 --out s3://news/sweep",
         f"rec compare {logs} {test} {live} --models popular,tanr-live --seeds 1 --out s3://news/c",
         f"rec evaluate s3://news/sweep/best {test}",
+        f"keywords tune {data} --set epochs=1 --trials 2 --out s3://news/kw-sweep",
+        f"keywords compare {data} {data} --models tfidf,hybrid --set epochs=1 --out s3://news/k",
+        f"rec import {test} {store}",
+        f"rec export {store} --out s3://news/exported",
+        "rec prepare s3://news/exported --out s3://news/again",
     )
-    _, training, keywords, generated, sweep, _, best = reports(driver)[0]
+    _, training, keywords, generated, sweep, _, best, *_, again = reports(driver)[0]
     assert (training["workers"], keywords["f1"] > 0.5) == (2, True)
     assert len(two_nodes.read("out.jsonl").splitlines()) == generated["titles"] > 50
     assert [trial["state"] for trial in sweep["trials"]] == ["finished"] * 2
     assert "tanr-live" in two_nodes.read("c/report.html")
     assert best["auc"] > 0.6
+    assert json.loads(two_nodes.read("kw-sweep/best/manifest.json"))["model"] == "hybrid"
+    assert "hybrid" in two_nodes.read("k/report.html")
+    assert again["impressions"] == 200
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from newsrec.ranker import Ranker
+from newsrec.task import RecTask
 from pipelines import progress
 from tests.support import as_options, tiny
 
@@ -97,6 +98,20 @@ def test_a_nan_loss_is_a_clear_stop(newsdesk, logs, rec_model, tmp_path):
     command = "rec", "train", logs / "test", "--model", "tanr", "--out", tmp_path
     assert "NaN" in newsdesk(*command, *settings, fails=True)
     assert Ranker.load(tmp_path).version == version
+
+
+def test_a_later_nan_keeps_the_best_epoch(newsdesk, logs, tmp_path):
+    class Poisoned(RecTask):
+        def measure(self, rows):
+            self.model.register_forward_hook(lambda model, batch, loss: loss * float("nan"))
+            return super().measure(rows)
+
+    command = "rec", "train", logs / "test", "--model", "tanr", "--out", tmp_path, "--json"
+    with mock.patch("newsrec.ranker.RecTask", Poisoned):
+        report = newsdesk(*command, *as_options(tiny("tanr", epochs=3)))
+    assert "NaN or infinite, so training stopped. Epoch 1 is kept" in newsdesk.stderr
+    assert (report["diverged"], report["best_epoch"]) == (True, 1)
+    assert all(weight.isfinite().all() for weight in Ranker.load(tmp_path).model.parameters())
 
 
 def test_a_truncated_or_newer_model_is_refused_by_name(newsdesk, rec_model, logs, tmp_path):
