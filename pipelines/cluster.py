@@ -40,6 +40,8 @@ IN_WORKERS = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_ARENA_MAX": "2",
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    # With Arrow's own allocator, an idle worker keeps all that its largest task needed.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 
 
@@ -125,6 +127,8 @@ def _configure_libraries() -> None:
     context.execution_options.preserve_order = True
     # With reservations, the tasks that parse one big file run almost one at a time.
     context.op_resource_reservation_enabled = False
+    # By default one task of a sort takes in 1 GB, and needs three times that.
+    context.shuffle_input_batch_bytes = 64 << 20
     for name in ("ray", "ray.data", "ray.train"):
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):
