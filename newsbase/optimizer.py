@@ -41,7 +41,7 @@ def _rows_of(gradient: Tensor) -> tuple[Tensor, Tensor]:
     return summed.indices()[0], summed.values()
 
 
-class Table(nn.Embedding):
+class WordTable(nn.Embedding):
     """Word vectors that RowwiseAdam trains. They start at zero."""
 
     def reset_parameters(self) -> None:
@@ -53,6 +53,6 @@ class Table(nn.Embedding):
 
 
 def optimizers_for(model: nn.Module) -> list[torch.optim.Optimizer]:
-    tables = {each.weight: None for each in model.modules() if isinstance(each, Table)}
+    tables = {each.weight: None for each in model.modules() if isinstance(each, WordTable)}
     others = [weight for weight in model.parameters() if weight not in tables]
     return [torch.optim.Adam(others, fused=True), RowwiseAdam(tables)]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from newsbase.optimizer import Table
+from newsbase.optimizer import WordTable
 from newsbase.tensors import Packed, tensor
 from newsrec.features.tokens import Tokens
 
@@ -45,7 +45,7 @@ class WordVectors(nn.Module):
         slot[tensor(tokens.trained)] = torch.arange(len(tokens.trained))
         self.register_buffer("start", tensor(tokens.vectors), persistent=False)
         self.register_buffer("slot", slot, persistent=False)
-        self.change = Table(len(tokens.trained), self.width)
+        self.change = WordTable(len(tokens.trained), self.width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         slot = self.slot[tokens]

@@ -4,12 +4,12 @@ import sys
 WORKER = """
 import sys, torch, torch.distributed as dist
 from newsbase import gradients
-from newsbase.optimizer import Table
+from newsbase.optimizer import WordTable
 
 rank = int(sys.argv[1])
 dist.init_process_group("gloo", f"file://{sys.argv[2]}", world_size=2, rank=rank)
 table, bias = torch.nn.Parameter(torch.ones(5000, 2)), torch.nn.Parameter(torch.ones(1))
-words = Table(9, 2)
+words = WordTable(9, 2)
 loss = 4 * table[[7, 100 + rank]].sum() + words(torch.tensor([0, 0, 1 + rank])).sum()
 (loss + (bias.sum() if rank else 0)).backward()
 sent = gradients.average([table, bias, words.weight])

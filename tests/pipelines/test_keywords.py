@@ -26,6 +26,20 @@ def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
     assert min(report[name] for name in ("f1", "bleu1", "bleu4", "absent_recall")) > 0.8
 
 
+def test_a_corpus_in_many_small_pieces_is_prepared_in_few(newsdesk, tmp_path):
+    def prepare(keywords, **outcome):
+        (tmp_path / "corpus").mkdir(exist_ok=True)
+        for number in range(20):
+            rows = [{"title": f"Cup final {number}", "keywords": keywords}]
+            write_jsonl(tmp_path / "corpus" / f"{number}.jsonl", rows)
+        command = "keywords", "prepare", tmp_path / "corpus", "--out", tmp_path / "data", "--json"
+        return newsdesk(*command, **outcome)
+
+    assert prepare(["cup"])["train"] == 20
+    assert len(list(tmp_path.glob("data/*/train/*.parquet"))) <= 8
+    assert "no usable rows (20 no keywords)" in prepare([], fails=True)
+
+
 def test_generate_keeps_every_row_in_order(newsdesk, keyword_model, tmp_path):
     titles = ["央行下调利率", "", "a\u2028b", "海港队赢得总决赛", None] * 200
     rows = [
