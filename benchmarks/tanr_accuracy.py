@@ -1,8 +1,8 @@
-"""TANR's test AUC without the speed-ups that change its updates, to set beside `rec compare`'s.
+"""TANR's test AUC with and without the speed-ups that change its updates.
 
 python -m benchmarks.tanr_accuracy TRAIN TEST
 
-It trains in fp32, with plain Adam for the word table too, and shuffles each click on its own.
+The plain one trains in fp32, with Adam for the word table too, and shuffles each click on its own.
 """
 
 import sys
@@ -11,14 +11,18 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 import torch
+from scipy.stats import ttest_ind
 
 from newsbase.batching import TOGETHER
 from newsbase.optimizer import WordTable
 from newsrec import local
 from newsrec.batches import click_rows
 from newsrec.metrics import ranking_metrics
+from newsrec.ranker import Ranker
 from newsrec.schema import Outcomes
 from newsrec.scoring import score_impressions
+
+SEEDS = 8
 
 
 def apart(impressions: pa.Table, history: int) -> pa.Table:
@@ -32,15 +36,28 @@ def adam(model: torch.nn.Module) -> list[torch.optim.Optimizer]:
 @mock.patch.object(local, "click_rows", apart)
 @mock.patch.object(WordTable, "forward", torch.nn.Embedding.forward)
 @mock.patch("newsbase.training.optimizers_for", adam)
+def plain(logs: str, seed: int) -> Ranker:
+    return local.train(logs, "tanr", seed=seed, precision="fp32")
+
+
+def fast(logs: str, seed: int) -> Ranker:
+    return local.train(logs, "tanr", seed=seed, precision="bf16")
+
+
 def main(train_logs: str, test_logs: str) -> None:
     articles, impressions = local.read_logs(test_logs)
-    outcomes, aucs = Outcomes.of(impressions), []
-    for seed in range(3):
-        ranker = local.train(train_logs, "tanr", seed=seed, precision="fp32")
+    outcomes = Outcomes.of(impressions)
+
+    def auc(ranker: Ranker) -> float:
         scores = score_impressions(ranker.model, ranker.encode(articles), impressions)
-        aucs.append(ranking_metrics(scores, outcomes.clicked)[outcomes.rankable, 0].mean())
-        print(f"seed {seed}: {aucs[-1]:.4f}", flush=True)
-    print(f"{np.mean(aucs):.4f} ± {np.std(aucs, ddof=1):.4f}")
+        return ranking_metrics(scores, outcomes.clicked)[outcomes.rankable, 0].mean()
+
+    results = []
+    for train in (fast, plain):
+        aucs = np.array([auc(train(train_logs, seed)) for seed in range(SEEDS)])
+        print(f"{train.__name__}: {aucs.mean():.4f} ± {aucs.std(ddof=1):.4f}", aucs.round(4))
+        results.append(aucs)
+    print(f"Welch's t-test: p = {ttest_ind(*results, equal_var=False).pvalue:.3f}")
 
 
 if __name__ == "__main__":
