@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 TORCH := $(shell grep '^torch==' requirements.lock)
 
-.PHONY: demo serve test test-slow lint lock
+.PHONY: demo serve test test-all lint lock
 
 demo: .venv/installed
 	$(BIN)/newsdesk demo --out demo
@@ -16,8 +16,8 @@ serve: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
-test-slow: .venv/installed-dev
-	$(BIN)/python -m pytest -m slow
+test-all: .venv/installed-dev
+	$(BIN)/python -m pytest -m ''
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

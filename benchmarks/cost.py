@@ -46,10 +46,11 @@ def main(*arguments: str) -> None:
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(1.5)
     seconds, peak = time.perf_counter() - started, max(samples, key=lambda s: sum(p[0] for p in s))
-    aside = max(sum(whole - shared for whole, shared, _ in sample) for sample in samples)
+    outside_store = max(sum(whole - shared for whole, shared, _ in sample) for sample in samples)
     total = sum(whole for whole, _, _ in peak)
     print(
-        f"{seconds:.0f} s, {total:.2f} GB; {aside:.2f} GB without the object store", file=sys.stderr
+        f"{seconds:.0f} s, {total:.2f} GB; {outside_store:.2f} GB without the object store",
+        file=sys.stderr,
     )
     print(*(f"{name} {size:.2f}" for size, _, name in peak[:8]), sep=", ", file=sys.stderr)
     sys.exit(process.returncode)

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from newsbase.headlines import headlines
-from newsrec.sample import DAY, START, write_sample
+from newsbase.text.headlines import headlines
+from newsrec.data.sample import DAY, START, write_sample
 
 BLOCK = 50_000
 

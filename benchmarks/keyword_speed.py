@@ -10,8 +10,8 @@ from collections.abc import Callable
 import torch
 
 from keygen import KeywordGenerator
-from keygen.local import read
-from newsbase.text import load_jieba
+from keygen.data.corpus import read_corpus
+from newsbase.text.words import load_jieba
 
 
 def rate(run: Callable[[list[str]], object], titles: list[str]) -> float:
@@ -26,7 +26,7 @@ def main(model: str, corpus: str) -> None:
     load_jieba()
     from jieba.analyse import textrank
 
-    titles = read(corpus, part="test")["title"].to_pylist()
+    titles = read_corpus(corpus, part="test")["title"].to_pylist()
     baseline = rate(lambda some: [textrank(title, topK=2) for title in some], titles)
     ours = rate(KeywordGenerator.load(model).generate, titles)
     print(f"TextRank {baseline:.0f} titles/s, {model} {ours:.0f}: {ours / baseline:.2f}x")

@@ -11,10 +11,8 @@ import tempfile
 
 import numpy as np
 
-from newsrec.metrics import METRICS
-from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from pipelines.cluster import session
+from newsrec.evaluation.metrics import METRICS
+from pipelines import rec
 
 SEEDS = range(int(os.environ.get("SEEDS", 3)))
 # Name: model, settings, workers.
@@ -31,32 +29,22 @@ PROTOCOLS = {"static": {"live": False}, "replay": {}, "replay, a fifth": {"feedb
 
 
 def main(train_logs: str, test_logs: str, *names: str) -> None:
-    with session(), tempfile.TemporaryDirectory() as folder:
-        from pipelines.execution import Execution
-        from pipelines.rec.evaluate import evaluate
-        from pipelines.rec.prepare import open_logs
-        from pipelines.rec.train import open_split, train
-
-        split, test = open_split([train_logs], None, 0.1), open_logs(test_logs)
+    with tempfile.TemporaryDirectory() as folder:
         for name in names or VARIANTS:
             model, settings, workers = VARIANTS[name]
             runs: dict[str, list[list[float]]] = {}
             for seed in SEEDS:
-                trained = train(
-                    split,
-                    Recipe.of(model, settings | {"seed": seed}),
-                    f"{folder}/m",
-                    Execution(workers),
+                trained = rec.train(
+                    train_logs, out=folder, model=model, workers=workers, seed=seed, **settings
                 )
-                print(f"{name}, seed {seed}: validation auc {trained['validation']['auc']:.4f}")
+                print(f"{name}, seed {seed}: validation auc {trained.validation.auc:.4f}")
                 for protocol, values in PROTOCOLS.items():
-                    ranker = Ranker.load(f"{folder}/m", values)
-                    if protocol == "static" or ranker.model.uses_signals:
-                        report = evaluate(ranker, test)
+                    if protocol == "static" or trained.protocol == "replay":
+                        report = rec.evaluate(folder, test_logs, **values).to_dict()
                         runs.setdefault(protocol, []).append([report[m] for m in METRICS])
-            for protocol, figures in runs.items():
-                means = zip(METRICS, np.mean(figures, 0), strict=True)
-                each = ", ".join(f"{run[0]:.4f}" for run in figures)
+            for protocol, metrics in runs.items():
+                means = zip(METRICS, np.mean(metrics, 0), strict=True)
+                each = ", ".join(f"{run[0]:.4f}" for run in metrics)
                 text = ", ".join(f"{metric} {mean:.4f}" for metric, mean in means)
                 print(f"{name}, {protocol}: {text} (AUC by seed: {each})", flush=True)
 

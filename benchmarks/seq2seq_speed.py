@@ -17,12 +17,13 @@ from torch.nn import functional as F
 
 from benchmarks.limit import samples_per_second
 from keygen import KeywordGenerator
-from keygen.local import read
-from keygen.models.seq2seq import Batch
-from keygen.recipe import Recipe
-from keygen.task import KeywordTask
-from newsbase.batching import Shard
-from newsbase.training import Loop
+from keygen.data.corpus import read_corpus
+from keygen.models.seq2seq.plain import Batch
+from keygen.training.recipe import Recipe
+from keygen.training.task import KeywordTask
+from newsbase.runner import LocalBlocks
+from newsbase.training.batching import Shard
+from newsbase.training.loop import Loop
 
 PAD, WARM_UP, STEPS = -1, 3, 40
 
@@ -56,12 +57,12 @@ def multiplications(batch: Batch, width: int = 64, hidden: int = 128) -> float:
 
 
 def main(corpus: str) -> None:
-    rows, rng, name = read(corpus), np.random.default_rng(0), "seq2seq-attention"
+    rows, rng, name = read_corpus(corpus), np.random.default_rng(0), "seq2seq-attention"
     task = KeywordTask(KeywordGenerator.start(name, Recipe.of(name, {}).settings, rows))
     examples = task.model.examples(rows)
     plain = Plain(len(task.model.vocabulary))
     optimizer = torch.optim.Adam(plain.parameters())
-    some = islice(Shard.of(examples).batches(64, rng), WARM_UP + STEPS)
+    some = islice(Shard.of(LocalBlocks.of([examples])).batches(64, rng), WARM_UP + STEPS)
     batches = [task.batch(each, rng) for each in some]
     for step, batch in enumerate(batches):
         if step == WARM_UP:
@@ -73,7 +74,7 @@ def main(corpus: str) -> None:
     print(f"plain, fp32: {baseline:.0f} titles/s", flush=True)
     for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
         task.model.settings = task.settings.model_copy(update={"precision": precision})
-        epoch = Loop(task).epoch(Shard.of(examples[:20_000]), 1)
+        epoch = Loop(task).epoch(Shard.of(LocalBlocks.of([examples[:20_000]])), 1)
         rate = epoch["rows"] / epoch["seconds"]
         limit = samples_per_second(np.mean(list(map(multiplications, batches))), dtype)
         print(

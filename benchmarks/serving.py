@@ -19,12 +19,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import ray
 import requests
+from ray import serve
 
-from newsrec.readers.articles import read_articles
-from pipelines.cluster import session
+from newsrec.data.readers.articles import read_articles
+from pipelines import common
+from serve.apps import QUIET
 from serve.client import Client
-from serve.settings import ServeSettings
 from serve.store import tables
 from serve.store.database import Database
 
@@ -59,7 +61,6 @@ def result(load: subprocess.Popen) -> list[float]:
 
 def lost_writes(database: Database) -> tuple[int, int]:
     """Acknowledged events that the store lacks after their replica is killed, and all of them."""
-    import ray
 
     def write(client: int) -> list[str]:
         acknowledged, deadline = [], time.monotonic() + 25
@@ -93,11 +94,17 @@ def main(rec: str, other: str, keywords: str, news: str, corpus: str) -> None:
         "/rec/recommend": histories,
         "/keywords/generate": [{"titles": [title]} for title in titles],
     }
-    with session(), tempfile.TemporaryDirectory() as scratch:
-        from ray import serve
-
-        from pipelines.serving import Server
-        from serve.apps import QUIET
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        common.serve(
+            rec=rec,
+            keywords=keywords,
+            articles=news,
+            store=f"sqlite:///{scratch}/store.db",
+            port=PORT,
+            max_replicas=1,
+        ),
+    ):
 
         @serve.deployment(
             max_ongoing_requests=64, ray_actor_options={"num_cpus": 0}, logging_config=QUIET
@@ -107,9 +114,6 @@ def main(rec: str, other: str, keywords: str, news: str, corpus: str) -> None:
             return {}
 
         folder, database = Path(scratch), Database(f"sqlite:///{scratch}/store.db")
-        models = {"rec": rec, "keywords": keywords}
-        settings = dict.fromkeys(models, ServeSettings(max_replicas=1))
-        Server(models, settings, database, news, None).start("127.0.0.1", PORT)
         serve.run(empty.bind(), name="empty", route_prefix="/empty")
         for path, bodies in loads.items():
             rates = []

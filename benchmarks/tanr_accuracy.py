@@ -13,29 +13,30 @@ import pyarrow as pa
 import torch
 from scipy.stats import ttest_ind
 
-from newsbase.batching import TOGETHER
-from newsbase.optimizer import WordTable
+from newsbase.training.batching import TOGETHER
+from newsbase.training.optimizer import WordTable
 from newsrec import local
-from newsrec.batches import click_rows
-from newsrec.metrics import ranking_metrics
+from newsrec.data.schema import Outcomes
+from newsrec.data.sources import read_logs
+from newsrec.evaluation.metrics import ranking_metrics
+from newsrec.models.scoring import score_impressions
 from newsrec.ranker import Ranker
-from newsrec.schema import Outcomes
-from newsrec.scoring import score_impressions
+from newsrec.training.examples import click_rows
 
 SEEDS = 8
 
 
-def apart(impressions: pa.Table, history: int) -> pa.Table:
-    return click_rows(impressions, history).drop_columns(TOGETHER)
+def apart(impressions: pa.Table, history_limit: int) -> pa.Table:
+    return click_rows(impressions, history_limit).drop_columns(TOGETHER)
 
 
 def adam(model: torch.nn.Module) -> list[torch.optim.Optimizer]:
     return [torch.optim.Adam(model.parameters(), fused=True)]
 
 
-@mock.patch.object(local, "click_rows", apart)
+@mock.patch("newsrec.training.job.click_rows", apart)
 @mock.patch.object(WordTable, "forward", torch.nn.Embedding.forward)
-@mock.patch("newsbase.training.optimizers_for", adam)
+@mock.patch("newsbase.training.loop.optimizers_for", adam)
 def plain(logs: str, seed: int) -> Ranker:
     return local.train(logs, "tanr", seed=seed, precision="fp32")
 
@@ -45,7 +46,7 @@ def fast(logs: str, seed: int) -> Ranker:
 
 
 def main(train_logs: str, test_logs: str) -> None:
-    articles, impressions = local.read_logs(test_logs)
+    articles, impressions = read_logs(test_logs)
     outcomes = Outcomes.of(impressions)
 
     def auc(ranker: Ranker) -> float:

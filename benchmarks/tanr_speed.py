@@ -14,15 +14,18 @@ from torch.nn import functional as F
 
 from benchmarks.limit import samples_per_second
 from benchmarks.textbook import PAD, Textbook, padded
-from newsbase.batching import Shard
-from newsbase.training import CPU, Loop, State, uses_bf16
-from newsrec.batches import TrainingBatch, click_rows
-from newsrec.local import read_logs
+from newsbase.runner import LocalBlocks
+from newsbase.training.batching import Shard
+from newsbase.training.loop import CPU, Loop, State, uses_bf16
+from newsrec.data.sources import read_logs
+from newsrec.data.summary import Summary
+from newsrec.models.batches import TrainingBatch
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from newsrec.summary import Summary
-from newsrec.task import RecTask
-from pipelines.cluster import session
+from newsrec.training.examples import click_rows
+from newsrec.training.recipe import Recipe
+from newsrec.training.task import RecTask
+from pipelines import rec
+from pipelines.runtime.session import session
 
 SIZES = {"embeddings": "random", "embedding_size": 300, "title_length": 20, "history": 50}
 WARM_UP, STEPS, EPOCHS = 2, 12, 3
@@ -62,7 +65,7 @@ def main(logs: str) -> None:
     articles, impressions = read_logs(logs)
     settings, rng = Recipe.of("tanr", SIZES).settings, np.random.default_rng(0)
     ranker, task = Ranker.start("tanr", settings, articles, Summary.of(impressions, len(articles)))
-    clicks = Shard.of(click_rows(impressions, 50))
+    clicks = Shard.of(LocalBlocks.of([click_rows(impressions, 50)]))
     batches = [task.batch(rows, rng) for rows in islice(clicks.batches(64, rng), WARM_UP + STEPS)]
     baseline, weights = textbook_rate(ranker, batches), ranker.model.parameters()
     print(f"textbook, fp32: {baseline:.1f} samples/s")
@@ -72,17 +75,13 @@ def main(logs: str) -> None:
     work = np.mean(list(map(multiplications, batches)))
     runs = [("fp32", 1), ("bf16", 1), ("bf16", 2)]
     with session(), tempfile.TemporaryDirectory() as folder:
-        from pipelines.execution import Execution
-        from pipelines.rec.train import open_split, train
-
-        split = open_split([logs], None, 0.1)
         for precision, workers in runs if uses_bf16("auto", CPU) else [("fp32", 1), ("fp32", 2)]:
             limit = samples_per_second(
                 work, torch.float32 if precision == "fp32" else torch.bfloat16
             )
-            recipe = Recipe.of("tanr", SIZES | {"precision": precision, "epochs": EPOCHS})
-            report = train(split, recipe, f"{folder}/model", Execution(workers))
-            rate, sent = report["samples_per_second"], report["epochs"][0].get("bytes_per_step", 0)
+            options = SIZES | {"precision": precision, "epochs": EPOCHS, "workers": workers}
+            trained = rec.train(logs, out=folder, model="tanr", address="local", **options)
+            rate, sent = trained.samples_per_second, trained.epochs[0].get("bytes_per_step", 0)
             print(
                 f"{precision}, {workers} worker(s): {rate:.0f} samples/s, {rate / baseline:.1f}x, "
                 f"{rate / limit:.0%} of the products' {limit:.0f}, {sent / 1e6:.1f} MB per step",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from newsbase.ragged import Ragged
-from newsrec.batches import TrainingBatch
+from newsrec.models.batches import TrainingBatch
 
 PAD = -1
 

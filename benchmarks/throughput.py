@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -21,10 +22,11 @@ import pandas as pd
 import torch
 from sklearn.metrics import ndcg_score, roc_auc_score
 
+from newsrec.data.readers.articles import read_articles
+from newsrec.data.schema import IMPRESSIONS
 from newsrec.ranker import Ranker
-from newsrec.readers.articles import read_articles
-from newsrec.schema import IMPRESSIONS
-from pipelines.cluster import session
+from pipelines import rec
+from pipelines.runtime.session import session
 
 PREPARED, JUDGED = 100_000, 3_000
 
@@ -52,15 +54,15 @@ def prepare_by_loop(logs: str, ids: list[str], out: str) -> pd.DataFrame:
 
 @torch.no_grad()
 def evaluate_by_loop(impressions: pd.DataFrame, ranker: Ranker, encodings: dict) -> np.ndarray:
-    vectors, logits, figures = encodings["vector"], encodings["attention"], []
+    vectors, logits, metrics = encodings["vector"], encodings["attention"], []
     for row in impressions.itertuples():
         read, labels = torch.tensor(row.history[-50:], dtype=torch.long), np.array(row.clicked)
         reader = logits[read].softmax(0) @ vectors[read] if len(read) else ranker.model.newcomer
         scores = (vectors[row.candidates] @ reader).numpy()
         ranks = 1 + np.flatnonzero(labels[np.argsort(-scores)])
         ndcgs = (ndcg_score([labels], [scores], k=k) for k in (5, 10))
-        figures.append([roc_auc_score(labels, scores), np.mean(1 / ranks), *ndcgs])
-    return np.mean(figures, 0)
+        metrics.append([roc_auc_score(labels, scores), np.mean(1 / ranks), *ndcgs])
+    return np.mean(metrics, 0)
 
 
 def main(generated: str, model: str, cores: str | None = None) -> None:
@@ -70,30 +72,29 @@ def main(generated: str, model: str, cores: str | None = None) -> None:
     torch.set_num_threads(1)
     options = {"num_cpus": int(cores)} if cores else {}
     with session(**options), tempfile.TemporaryDirectory() as folder:
-        from pipelines.rec.evaluate import evaluate
-        from pipelines.rec.prepare import open_logs, prepare
-
         ranker, articles = Ranker.load(model), read_articles(logs)
         encodings, data = ranker.encode(articles), f"{folder}/data"
 
-        def compare(name: str, ours: Callable[[], dict], loop_rate: float) -> None:
+        def compare(name: str, ours: Callable[[], Any], loop_rate: float) -> None:
             seconds, report = timed(ours)
-            rate = report["impressions"] / seconds
+            rate = report.impressions / seconds
             print(
                 f"{name}: {rate:,.0f} impressions/s, {seconds:.1f} s; loop {loop_rate:,.0f}/s: "
                 f"{rate / loop_rate:.1f}x",
                 flush=True,
             )
 
-        prepare(f"{generated}/test", data)
+        prepare = partial(rec.prepare, out=data, address="local")
+        evaluate = partial(rec.evaluate, model, data, address="local")
+        prepare(f"{generated}/test")
         with mock.patch.object(Ranker, "encode", lambda *_: encodings):
-            evaluate(ranker, open_logs(data))
+            evaluate()
         ids = articles["id"].to_pylist()
         seconds, first = timed(lambda: prepare_by_loop(logs, ids, f"{folder}/loop.parquet"))
-        compare("prepare", lambda: prepare(logs, data), len(first) / seconds)
+        compare("prepare", lambda: prepare(logs), len(first) / seconds)
         seconds, _ = timed(lambda: evaluate_by_loop(first[:JUDGED], ranker, encodings))
         with mock.patch.object(Ranker, "encode", lambda *_: encodings):
-            compare("evaluate", lambda: evaluate(ranker, open_logs(data)), JUDGED / seconds)
+            compare("evaluate", evaluate, JUDGED / seconds)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,13 @@
 import numpy as np
 
 CONSIDERED = 15
+"""How many of a title's best keywords the choice looks at."""
 
 
 def worth_giving(
     chances: np.ndarray, absent: np.ndarray, unlisted: float, absent_boost: float
 ) -> np.ndarray:
-    """Marks among each row of falling probabilities. The first is always marked.
+    """Mark the keywords to give, in each row of falling probabilities. The first is always marked.
 
     A title is expected to have Σ chances + `unlisted` keywords, so giving its best k has an
     expected F1 of about 2 Σ_k chances / (k + that). A keyword raises F1 when its chance is above

@@ -10,34 +10,40 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from keygen import formats
 from keygen.choice import CONSIDERED, worth_giving
-from keygen.corpus import titles_table
+from keygen.data.readers import titles_table
 from keygen.models import MODELS
 from keygen.models.base import KeywordModel, Proposal
 from keygen.settings import KeywordSettings
-from keygen.spelling import Speller, key_of, usual_spellings
+from keygen.spelling import SurfaceForms, common_spellings, key_of
 from newsbase import tensors
 from newsbase.errors import InputError
-from newsbase.folder import Folder, Format, save_model
-from newsbase.location import Place
+from newsbase.io.folder import Folder, save_model
+from newsbase.io.location import Place
 from newsbase.settings import choose
-from newsbase.text import bare
+from newsbase.text.words import bare
 
-FORMAT = Format("keyword model", 1)
 TITLES_PER_CALL = 128
 MAX_K = 50
 
 
 @dataclass(frozen=True)
 class Keyword:
+    """One keyword of a title."""
+
     text: str
+    """The keyword as the title spells it, or else as the training corpus usually did."""
     score: float
     """A probability, except from `tfidf` and `textrank`, which give their own weights."""
     in_title: bool
+    """Whether the title holds it."""
 
 
 @dataclass(frozen=True)
 class KeywordGenerator:
+    """A trained keyword model. Get one from `KeywordGenerator.load(folder)`."""
+
     name: str
     model: KeywordModel
     files: dict[str, bytes]
@@ -51,9 +57,15 @@ class KeywordGenerator:
         return self.model.settings
 
     def generate(self, titles: Sequence[str], k: int | None = None) -> list[list[Keyword]]:
-        """Each title's keywords, best first: as many as the model thinks right, or up to `k`.
+        """Return each title's keywords, best first.
 
-        A title without a letter or digit gets none. A long one is read to its 200th character.
+        Args:
+            titles: Headlines. One without a letter or digit gets no keywords, and a long one is
+                read to its 200th character.
+            k: The most keywords per title, up to 50. By default the model decides how many.
+
+        Example:
+            (keywords,) = KeywordGenerator.load("keywords").generate(["Falcons win the cup"])
         """
         if isinstance(titles, str):
             raise InputError("Pass a list of titles, even for one: generate([title]).")
@@ -68,7 +80,7 @@ class KeywordGenerator:
         return max(self.settings.max_keywords, CONSIDERED)
 
     def choose(self, ranked: list[Keyword]) -> list[Keyword]:
-        """Those of a title's ranked keywords that are worth giving."""
+        """Return those of a title's ranked keywords that are worth giving."""
         ranked = ranked[: self.depth]
         if self.model.calibrated and ranked:
             chances, absent = np.array([(k.score, not k.in_title) for k in ranked]).T
@@ -78,7 +90,7 @@ class KeywordGenerator:
 
     @torch.no_grad()
     def rank(self, titles: pa.Table, k: int) -> list[list[Keyword]]:
-        """Up to `k` keywords for each row of `title` and `words`."""
+        """Return up to `k` keywords, best first, for each row of `title` and `words`."""
         texts = titles["title"].to_pylist()
         ranked: list[list[Keyword]] = [[] for _ in texts]
         rows = np.flatnonzero([bool(bare(text)) for text in texts])
@@ -89,44 +101,46 @@ class KeywordGenerator:
         return ranked
 
     def _spelled(self, title: str, proposals: list[Proposal]) -> Iterator[Keyword]:
-        speller, given = Speller(title, self.spellings), set()
+        forms, given = SurfaceForms(title, self.spellings), set()
         for words, score in proposals:
             key = key_of(words)
             if key not in given and any(map(str.isalnum, key)):
                 given.add(key)
-                text, in_title = speller.spell(words)
+                text, in_title = forms.spell(words)
                 yield Keyword(text, score, in_title)
 
     @staticmethod
     def start(name: str, settings: KeywordSettings, corpus: pa.Table) -> "KeywordGenerator":
-        """Fitted to the corpus, and ready for the training loop if it has parameters."""
+        """Return a generator that is fitted to the corpus, and ready for the training loop."""
         kind = choose(MODELS, name)
         files = kind.fit(settings, corpus)
         torch.manual_seed(settings.seed)
-        return KeywordGenerator(name, kind(settings, files).eval(), files, usual_spellings(corpus))
+        return KeywordGenerator(name, kind(settings, files).eval(), files, common_spellings(corpus))
 
     def finished(self, unlisted: float, corpus: pa.Table) -> "KeywordGenerator":
-        """After training. Validation's titles have done their job, so `corpus` may include them."""
+        """Return the trained generator, refitted to `corpus`, which may include validation."""
         files = self.files | self.model.remembered(corpus)
         model = type(self.model)(self.settings, files).eval()
         model.load_state_dict(self.model.state_dict())
         return replace(self, model=model, files=files, unlisted=unlisted)
 
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
+        """Write a model folder and return its version. `details` go into the manifest."""
         files = {f"fitted/{name}": data for name, data in self.files.items()}
         files["weights.safetensors"] = tensors.to_bytes(self.model.state_dict())
         files["spellings.json"] = json.dumps(self.spellings, ensure_ascii=False).encode()
         about = {"model": self.name, "settings": self.settings.model_dump()}
-        return save_model(place, FORMAT, about | {"unlisted": self.unlisted}, files, details)
+        return save_model(place, formats.MODEL, about | {"unlisted": self.unlisted}, files, details)
 
     @staticmethod
     def load(place: Place) -> "KeywordGenerator":
-        folder = Folder(place, FORMAT)
-        manifest, files = folder.manifest, folder.read_all("fitted/")
+        """Read a model folder."""
+        folder = Folder(place, formats.MODEL)
+        manifest, files = folder.manifest, folder.files_in("fitted/")
         kind = choose(MODELS, manifest["model"])
         model = kind(kind.Settings.parse(manifest["settings"]), files).eval()
-        model.load_state_dict(tensors.from_bytes(folder.read("weights.safetensors")))
-        spellings = json.loads(folder.read("spellings.json"))
+        model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))
+        spellings = json.loads(folder.files["spellings.json"])
         return KeywordGenerator(
             manifest["model"], model, files, spellings, manifest["unlisted"], manifest["version"]
         )

@@ -1,42 +1,28 @@
-"""Training in this process, for notebooks and for machines without Ray."""
+"""Training in this process, without Ray and without checkpoints."""
 
-from functools import partial
 from typing import Any
 
-import pyarrow as pa
-
-from keygen import splits
-from keygen.corpus import LABELLED, open_corpus_tables, read_corpus
+from keygen.data.corpus import Corpus
+from keygen.data.sources import open_corpus
 from keygen.generator import KeywordGenerator
-from keygen.recipe import Recipe
-from keygen.task import KeywordTask
-from newsbase.batching import Shard
-from newsbase.location import Place
-from newsbase.reading import USUAL, Reading
-from newsbase.tables import pieces
-from newsbase.training import Loop, best_device
-
-
-def read(corpus: Place, reading: Reading = USUAL, part: str = "train") -> pa.Table:
-    """The usable rows, segmented."""
-    parser = partial(read_corpus, reading=reading)
-    tables = open_corpus_tables(corpus, part, LABELLED, reading)
-    return pa.concat_tables(rows for piece in pieces(tables) for rows, _ in piece.parse(parser))
+from keygen.training.job import plan
+from keygen.training.recipe import Recipe
+from newsbase.io.frames import Data
+from newsbase.reading import DEFAULT_READING, Reading
+from newsbase.runner import LocalRunner
 
 
 def train(
-    corpus: Place, model: str | None = None, reading: Reading = USUAL, **values: Any
+    corpus: Data, model: str | None = None, reading: Reading = DEFAULT_READING, **settings: Any
 ) -> KeywordGenerator:
-    """Like `newsdesk keywords train`. Call `save` on the result to get a model folder."""
-    recipe = Recipe.of(model, values)
-    settings, rows = recipe.settings, read(corpus, reading)
-    share = settings.validation_share(len(rows))
-    valid, rest = splits.inside(rows, "valid", share), splits.outside(rows, "valid", share)
-    sample = splits.inside(rest, "fit", settings.fit_titles / len(rows))
-    generator = KeywordGenerator.start(recipe.name, settings, sample)
-    if not list(generator.model.parameters()):
-        return generator
-    examples = generator.model.examples(splits.shuffle_keys(rest).sort_by("shuffle"))
-    state = Loop(KeywordTask(generator), best_device()).run(Shard.of(examples), Shard.of(valid))
-    whole = splits.inside(rows, "fit", settings.fit_titles / len(rows))
-    return generator.finished(state.best["unlisted"], whole)
+    """Train as `pipelines.keywords.train` does, and return the model for `.save(path)`.
+
+    Args:
+        corpus: Titles with keywords that fit in memory, as a path or a table.
+        model: The model's name; by default `hybrid`.
+        reading: How to read the corpus.
+        **settings: The model's settings, such as `epochs=2`.
+    """
+    recipe = Recipe.of(model, settings)
+    source, runner = open_corpus(corpus, "train", reading), LocalRunner()
+    return plan(Corpus.read(source, runner), recipe, runner).run(runner)[0]

@@ -6,16 +6,16 @@ import polars as pl
 import pyarrow as pa
 
 from newsbase.ragged import flat
-from newsbase.text import fold
+from newsbase.text.words import fold
 
 
 def key_of(words: Sequence[str]) -> str:
-    """One name for a keyword, however it is cased, spaced or segmented."""
+    """Return a keyword's key, which is the same however it is cased, spaced or segmented."""
     return "".join(words)
 
 
 def keyword_frame(corpus: pa.Table) -> pl.DataFrame:
-    """One row per keyword of each title: `row`, `text`, and its `key`."""
+    """Return one row per keyword of each title, with `row`, `text` and `key`."""
     texts = flat(corpus["keywords"])
     keys = pl.Series(flat(corpus["keyword_words"]).flatten()).list.join("")
     frame = pl.DataFrame(
@@ -24,15 +24,15 @@ def keyword_frame(corpus: pa.Table) -> pl.DataFrame:
     return frame.filter(pl.col("key") != "").unique(["row", "key"], maintain_order=True)
 
 
-def usual_spellings(corpus: pa.Table) -> dict[str, str]:
-    """Each keyword's commonest spelling, where that is not simply its key."""
+def common_spellings(corpus: pa.Table) -> dict[str, str]:
+    """Return each keyword's commonest spelling, where that is not simply its key."""
     counts = keyword_frame(corpus).group_by("key", "text").len()
     best = counts.sort("len", "text", descending=True).unique("key", keep="first").sort("key")
     return dict(best.filter(pl.col("key") != pl.col("text")).select("key", "text").iter_rows())
 
 
 def _is_spaced(character: str) -> bool:
-    """Whether its script puts spaces between words. Those of East Asia start at U+2E80."""
+    """Return whether its script puts spaces between words. East Asia's start at U+2E80."""
     return character.isalnum() and character < "\u2e80"
 
 
@@ -43,7 +43,7 @@ def join(words: Sequence[str]) -> str:
     return text
 
 
-class Speller:
+class SurfaceForms:
     """Spells keywords as one title does, or else as the training corpus did."""
 
     def __init__(self, title: str, usual: Mapping[str, str]) -> None:
@@ -52,7 +52,7 @@ class Speller:
         self._squeezed = fold(title).replace(" ", "")
 
     def in_title(self, key: str) -> str | None:
-        """The title's own spelling. `art` is not in `party`."""
+        """Return the title's own spelling of the key, or None. `art` is not in `party`."""
         title, at = self.title, self._squeezed.find(key)
         while at >= 0:
             start, stop = self._places[at], self._places[at + len(key) - 1] + 1
@@ -65,7 +65,7 @@ class Speller:
         return None
 
     def spell(self, words: Sequence[str]) -> tuple[str, bool]:
-        """The text, and whether the title holds it."""
+        """Return the keyword's text, and whether the title holds it."""
         key = key_of(words)
         own = self.in_title(key)
         return own or self.usual.get(key) or join(words), own is not None

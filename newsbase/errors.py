@@ -7,4 +7,4 @@ class InputError(ValueError):
     """A mistake in a file, setting or request. The message names the place and the cause."""
 
     rows: Sequence[int] = ()
-    """The rows to blame, among those being parsed, so that a check can go on without them."""
+    """The positions of the faulty rows among those being parsed, so that a check can skip them."""

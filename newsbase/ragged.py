@@ -16,7 +16,7 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 
 
 def distinct(values: np.ndarray) -> np.ndarray:
-    """Like np.unique, which hashes and so takes several times as long."""
+    """Return the sorted distinct values, several times faster than np.unique, which hashes."""
     ordered = np.sort(values)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
@@ -49,13 +49,13 @@ class Ragged:
 
     @staticmethod
     def from_arrow(column: pa.Array | pa.ChunkedArray) -> "Ragged":
-        """A null row is an empty one."""
+        """Convert a column of lists. A null row becomes an empty one."""
         lists = flat(column)
         lengths = lists.value_lengths().fill_null(0).to_numpy()
         return Ragged(lists.flatten().to_numpy(zero_copy_only=False), offsets_of(lengths))
 
     def to_arrow(self, valid: np.ndarray | None = None) -> pa.ListArray:
-        """Values with several columns are laid end to end. A row that is not `valid` is null."""
+        """Convert to a column of lists. Vectors are laid end to end, and invalid rows are null."""
         width = int(np.prod(self.values.shape[1:]))
         offsets = pa.array(self.offsets * width, pa.int32())
         mask = None if valid is None else pa.array(~valid)
@@ -82,7 +82,7 @@ class Ragged:
         return np.arange(len(self.values)) - self.offsets[:-1].repeat(self.lengths)
 
     def like(self, values: np.ndarray) -> "Ragged":
-        """Other values in the same rows."""
+        """Return other values, divided into the same rows."""
         return Ragged(values, self.offsets)
 
     def sums(self) -> np.ndarray:
@@ -97,7 +97,7 @@ class Ragged:
         return Ragged.of_slices(self.values, starts, self.offsets[rows + 1] - starts)
 
     def where(self, keep: np.ndarray) -> "Ragged":
-        """The same rows with only the marked values."""
+        """Return the same rows with only the marked values."""
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
     def head(self, count: int) -> "Ragged":
@@ -108,7 +108,7 @@ class Ragged:
         return Ragged.of_slices(self.values, self.offsets[1:] - lengths, lengths)
 
     def padded(self, fill: int = 0) -> np.ndarray:
-        """[rows, longest row], and at least one column."""
+        """Return a matrix of [rows, longest row], with at least one column."""
         shape = (len(self), self.lengths.max(initial=1), *self.values.shape[1:])
         matrix = np.full(shape, fill, self.values.dtype)
         matrix[self.owner, self.place] = self.values

@@ -1,28 +1,33 @@
-"""What a user can say about their files."""
+"""The options that say how to read a user's files and tables."""
 
 import io
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
 
 from newsbase.errors import InputError
 
 
 @dataclass(frozen=True)
 class Reading:
+    """How to read the inputs. Each field is also an option of the commands that read files."""
+
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Our name for a column, and the file's. An empty name says that there is no such column."""
+    """The input's name for each of our columns. An empty name says that it has no such column."""
     encoding: str = "utf-8"
+    """The encoding of text files."""
     timezone: str = "UTC"
-    """Of times that name no zone."""
+    """The zone of times that name none."""
     date_order: str | None = None
     """`dmy` or `mdy`, for dates like 01/02/2026."""
     keyword_separator: str | None = None
-    articles: str | os.PathLike[str] | None = None
-    """Where the articles are, if not with the logs."""
-    since: str | None = None
+    """What separates the keywords in one cell. By default, any comma, semicolon or bar."""
+    articles: Any = None
+    """The articles, as a path or a table, if they are not with the logs."""
+    since: str | date | None = None
     """Earlier impressions feed only histories and live signals."""
-    until: str | None = None
+    until: str | date | None = None
     """Impressions from this time on are left out."""
 
     def __post_init__(self) -> None:
@@ -34,4 +39,4 @@ class Reading:
             raise InputError(f"The date order is dmy or mdy, not '{self.date_order}'.")
 
 
-USUAL = Reading()
+DEFAULT_READING = Reading()

@@ -8,7 +8,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from newsbase.errors import InputError
-from newsbase.location import Location
+from newsbase.io.location import Location, Place
 
 S = TypeVar("S", bound="Settings")
 T = TypeVar("T")
@@ -57,10 +57,10 @@ class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the initial weights, the order of rows, negatives and dropout."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """Of training. `auto` is bf16 where the hardware has it. Scoring is always fp32."""
+    """The precision of training. `auto` is bf16 where the hardware has it. Scoring uses fp32."""
 
 
-def read_yaml(path: str) -> dict[str, Any]:
+def read_yaml(path: Place) -> dict[str, Any]:
     try:
         values = yaml.safe_load(Location.of(path).read()) or {}
     except yaml.YAMLError as error:
@@ -70,21 +70,17 @@ def read_yaml(path: str) -> dict[str, Any]:
     return values
 
 
-def collect(config: str | None, assignments: Iterable[str]) -> dict[str, Any]:
-    """Merge a YAML file with `key=value` strings, which win. The class converts the types."""
-    values = read_yaml(config) if config else {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes key=value, not '{assignment}'.")
-        values[key.strip()] = value.strip()
-    return values
+def collect(config: Place | Mapping[str, Any] | None, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge a YAML file, or its content, with `values`, which win."""
+    if config is None:
+        return dict(values)
+    return {**(config if isinstance(config, Mapping) else read_yaml(config)), **values}
 
 
 def model_and_settings(
     name: str | None, values: Mapping[str, Any]
 ) -> tuple[str | None, dict[str, Any]]:
-    """A config file may name the model, under the key `model`; a given name wins."""
+    """Separate the model's name from the settings. `name` wins over the key `model`."""
     return name or values.get("model"), {k: v for k, v in values.items() if k != "model"}
 
 
@@ -95,10 +91,14 @@ def choose(registry: Mapping[str, T], name: str) -> T:
 
 
 def for_each_model(
-    registry: Mapping[str, Any], names: str | None, values: Mapping[str, Any]
+    registry: Mapping[str, Any], names: str | Iterable[str] | None, values: Mapping[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    """Give each of the comma-separated models the values that it knows, or that none does."""
-    chosen = [name.strip() for name in names.split(",")] if names else list(registry)
+    """Give each named model, by default all, the values that it has a setting for.
+
+    A value that no model has goes to all of them, to be refused there. Text is split at commas.
+    """
+    listed = names.split(",") if names and isinstance(names, str) else names
+    chosen = [name.strip() for name in listed or registry]
     fields = {name: choose(registry, name).Settings.model_fields for name in chosen}
     known = set().union(*fields.values())
     return {

@@ -10,12 +10,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from newsbase.ragged import Ragged
+from newsbase.torch_private import row_dots
 
 T = TypeVar("T")
 
 
 def tensor(array: np.ndarray) -> Tensor:
-    """Integers become int64. Arrow's and Ray's read-only buffers are copied."""
+    """Convert an array. Integers become int64, and read-only buffers are copied."""
     dtype = np.int64 if array.dtype.kind in "iu" else array.dtype
     return torch.from_numpy(np.require(array, dtype, "W"))
 
@@ -32,7 +33,7 @@ class Packed(NamedTuple):
 
     @staticmethod
     def of(rows: Ragged, with_distinct: bool = False) -> "Packed":
-        """Whatever decides a shape is found here, so that a GPU never has to report back."""
+        """Pack the rows. Shapes are found here, on the host, so a GPU never has to report one."""
         longest = int(rows.lengths.max(initial=1))
         packed = Packed(tensor(rows.values), tensor(rows.offsets), tensor(rows.owner), longest)
         if not with_distinct:
@@ -58,7 +59,7 @@ class Packed(NamedTuple):
         return torch.arange(len(self.owner), device=self.owner.device) - self.offsets[self.owner]
 
     def softmax(self, logits: Tensor) -> Tensor:
-        """[T] -> [T], adding up to 1 within each row."""
+        """Normalise [T] logits so that they add up to 1 within each row."""
         logits = logits.float()
         zeros = logits.new_zeros(self.rows)
         top = zeros.scatter_reduce(0, self.owner, logits.detach(), "amax", include_self=False)
@@ -66,7 +67,7 @@ class Packed(NamedTuple):
         return weights / zeros.index_add(0, self.owner, weights).index_select(0, self.owner)
 
     def pool(self, table: Tensor, weights: Tensor) -> Tensor:
-        """[R, D]: each row's weighted sum of `table[values]`; zeros for an empty row."""
+        """Return each row's weighted sum of `table[values]` as [R, D]; zeros for an empty row."""
         if table.is_cuda:  # CUDA has no bf16 gradient for the weights
             table = table.float()
         return F.embedding_bag(
@@ -78,23 +79,20 @@ class Packed(NamedTuple):
         )
 
     def dots(self, queries: Tensor, table: Tensor) -> Tensor:
-        """[T]: each `table[value]` times its row's query."""
+        """Return the dot product of each `table[value]` with its row's query, as [T]."""
         if torch.is_grad_enabled() or not table.is_cpu or queries.dtype != table.dtype:
             return (table.index_select(0, self.values) * queries.index_select(0, self.owner)).sum(1)
-        # These are the gradients of `pool`'s weights, whose kernel copies no vector.
-        return torch.ops.aten._embedding_bag_per_sample_weights_backward(
-            queries, table, self.values, self.offsets[:-1], self.owner, 0
-        )
+        return row_dots(queries, table, self.values, self.offsets[:-1], self.owner)
 
     def padded(self) -> tuple[Tensor, Tensor]:
-        """The values as [R, longest row], and the mask of the real ones."""
+        """Return the values as [R, longest row], and the mask of the real ones."""
         mask = torch.arange(self.longest, device=self.owner.device) < self.lengths[:, None]
         return self.values.new_zeros(mask.shape).index_put(
             (self.owner, self.place), self.values
         ), mask
 
     def unpadded(self, padded: Tensor) -> Tensor:
-        """[R, longest row, ...] -> [T, ...]"""
+        """Undo `padded`: [R, longest row, ...] -> [T, ...]."""
         return padded.flatten(0, 1).index_select(0, self.owner * self.longest + self.place)
 
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from newsrec.recommender import Recommender
+    from newsrec.recommend.recommender import Recommender
 
 __all__ = ["Recommender"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     # On demand, so that processes which only parse logs never import torch.
     if name != "Recommender":
         raise AttributeError(name)
-    from newsrec.recommender import Recommender
+    from newsrec.recommend.recommender import Recommender
 
     return Recommender

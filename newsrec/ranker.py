@@ -12,39 +12,40 @@ import torch
 
 from newsbase import tensors
 from newsbase.errors import InputError
-from newsbase.folder import Folder, Format, digest, save_model
-from newsbase.location import Place
+from newsbase.io.folder import Folder, digest, save_model
+from newsbase.io.location import Place
 from newsbase.ragged import Ragged
 from newsbase.settings import choose
-from newsbase.text import Runner, in_process
-from newsbase.training import CPU
-from newsrec import scoring
-from newsrec.batches import NO_TOPIC
+from newsbase.text.transforms import Apply, directly
+from newsbase.training.loop import CPU
+from newsrec import formats
+from newsrec.data.schema import NO_TOPIC, article_keys
+from newsrec.data.summary import Summary
 from newsrec.features import EXTRACTORS, Extractor
-from newsrec.live import Counts
-from newsrec.models import MODELS
+from newsrec.models import MODELS, scoring
 from newsrec.models.base import Encodings, RecModel, TrainingArticles
-from newsrec.schema import article_keys
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
-from newsrec.summary import Summary
-from newsrec.task import RecTask
-
-FORMAT = Format("recommender model", 1)
+from newsrec.signals.counts import Counts
+from newsrec.training.task import RecTask
 
 
 @dataclass(frozen=True)
 class Ranker:
+    """A recommender model with its extractors and counts: all that a model folder holds."""
+
     name: str
+    """The model's name in `MODELS`."""
     model: RecModel
     extractors: dict[str, Extractor]
     topics: list[str]
     known: np.ndarray
     """The keys of all training articles."""
     seen: np.ndarray
-    """The keys of those that were candidates."""
+    """The keys of the training articles that were candidates."""
     counts: Counts = field(default_factory=Counts.empty)
-    """By article key, at the end of the training logs."""
+    """The counts at the end of the training logs, by article key."""
     version: str = ""
+    """The digest of the saved model. It is empty unless the ranker was loaded."""
 
     @property
     def settings(self) -> RecSettings:
@@ -56,18 +57,18 @@ class Ranker:
         settings: RecSettings,
         articles: pa.Table,
         summary: Summary,
-        run: Runner = in_process,
+        apply: Apply = directly,
         previous: "Ranker | None" = None,
     ) -> tuple["Ranker", RecTask]:
-        """A new model, or `previous` with room for new words and topics, ready for the loop."""
+        """Return an untrained ranker, or `previous` with room for new words, and its task."""
         kind = choose(MODELS, name)
         in_logs = articles.filter(summary.shown + summary.read > 0)
         extractors = {
             feature: (
                 previous.extractors[feature]
                 if previous
-                else EXTRACTORS[feature].create(settings, articles, run)
-            ).adapted(in_logs, run)
+                else EXTRACTORS[feature].create(settings, articles, apply)
+            ).adapted(in_logs, apply)
             for feature in kind.features
         }
         named = sorted(articles["topic"].drop_null().unique().to_pylist())
@@ -75,7 +76,7 @@ class Ranker:
         torch.manual_seed(settings.seed)
         model, keys = kind(settings, extractors, len(topics)), article_keys(articles)
         ranker = Ranker(name, model, extractors, topics, keys, keys[summary.shown > 0])
-        features = ranker.extract(articles, run)
+        features = ranker.extract(articles, apply)
         training = TrainingArticles(features, ranker.topic_numbers(articles), summary.read)
         if previous:
             _inherit(model, previous.model)
@@ -85,7 +86,7 @@ class Ranker:
         return ranker, RecTask(model, training)
 
     def changed(self, values: Mapping[str, Any], allowed: tuple[str, ...]) -> RecSettings:
-        """This model's settings with `values`, of which only the `allowed` may differ."""
+        """Return the settings updated by `values`. Only the `allowed` ones may change."""
         settings = self.settings.parse(self.settings.model_dump() | dict(values))
         for key in values:
             if key not in allowed and getattr(settings, key) != getattr(self.settings, key):
@@ -96,11 +97,11 @@ class Ranker:
         return settings
 
     def protocol(self, labelled: bool = True) -> str:
-        """`replay` if a log's own earlier events feed the scores, else `static`."""
+        """Return `replay` if a log's own earlier events feed the scores, and else `static`."""
         return "replay" if self.model.uses_signals and self.settings.live and labelled else "static"
 
     def identity(self) -> str:
-        """Changes with the pretrained files, which the settings only name."""
+        """Return a digest of the pretrained files, of which the settings hold only the names."""
         return digest(
             *(data for each in self.extractors.values() for data in each.files().values())
         )
@@ -109,11 +110,11 @@ class Ranker:
         known = pa.array(self.topics, pa.string())
         return pc.index_in(articles["topic"], known).fill_null(NO_TOPIC).to_numpy()
 
-    def extract(self, articles: pa.Table, run: Runner = in_process) -> dict[str, Ragged]:
-        return {name: each.extract(articles, run) for name, each in self.extractors.items()}
+    def extract(self, articles: pa.Table, apply: Apply = directly) -> dict[str, Ragged]:
+        return {name: each.extract(articles, apply) for name, each in self.extractors.items()}
 
-    def encode(self, articles: pa.Table, run: Runner = in_process) -> Encodings:
-        features = self.extract(articles, run)
+    def encode(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
+        features = self.extract(articles, apply)
         return scoring.encode(self.model.eval(), features, np.arange(len(articles)), CPU)
 
     @torch.no_grad()
@@ -122,7 +123,7 @@ class Ranker:
         return None if logits is None else [self.topics[i] for i in logits.argmax(1).tolist()]
 
     def counts_before(self, start: int, articles: pa.Table) -> Counts:
-        """The training period's counts by row of `articles`, for a log that begins at `start`.
+        """Return the training counts by row of `articles`, for a log that begins at `start`.
 
         A log that overlaps that period gets none: they would hold its own future.
         """
@@ -131,12 +132,13 @@ class Ranker:
         return self.counts.renumbered(article_keys(articles), np.arange(len(articles)))
 
     def with_counts(self, counts: Counts, articles: pa.Table) -> "Ranker":
-        """Keep the training logs' counts, which are by row of `articles`."""
+        """Return the ranker with the training counts, which are given by row of `articles`."""
         return replace(
             self, counts=counts.renumbered(np.arange(len(articles)), article_keys(articles))
         )
 
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
+        """Write a model folder and return its version. `details` go into the manifest."""
         counts = self.counts
         past = {"articles": counts.articles, "sums": counts.sums, "first_seen": counts.first_seen}
         past |= {"time": np.array([counts.time]), "known": self.known, "seen": self.seen}
@@ -147,22 +149,22 @@ class Ranker:
         for feature, extractor in self.extractors.items():
             files |= {f"{feature}/{name}": data for name, data in extractor.files().items()}
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
-        return save_model(place, FORMAT, about, files, details)
+        return save_model(place, formats.MODEL, about, files, details)
 
     @staticmethod
     def load(place: Place, protocol: Mapping[str, Any] | None = None) -> "Ranker":
-        """`protocol` overrides the settings that say how live signals are used."""
-        folder = Folder(place, FORMAT)
+        """Read a model folder. `protocol` overrides the settings for using the live signals."""
+        folder = Folder(place, formats.MODEL)
         manifest = folder.manifest
         kind = choose(MODELS, manifest["model"])
         settings = kind.Settings.parse(manifest["settings"])
         extractors = {
-            feature: EXTRACTORS[feature].load(settings, folder.read_all(f"{feature}/"))
+            feature: EXTRACTORS[feature].load(settings, folder.files_in(f"{feature}/"))
             for feature in kind.features
         }
         model = kind(settings, extractors, len(manifest["topics"])).eval()
-        model.load_state_dict(tensors.from_bytes(folder.read("weights.safetensors")))
-        past = safetensors.numpy.load(folder.read("past.safetensors"))
+        model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))
+        past = safetensors.numpy.load(folder.files["past.safetensors"])
         counts = Counts(past["articles"], past["sums"], past["first_seen"], int(past["time"][0]))
         name, topics, version = (manifest[key] for key in ("model", "topics", "version"))
         ranker = Ranker(
@@ -174,7 +176,7 @@ class Ranker:
 
 @torch.no_grad()
 def _inherit(model: RecModel, previous: RecModel) -> None:
-    """New words and topics are numbered after the old, so old weights are a corner of the new."""
+    """Copy the old weights into a corner of the new: new words and topics are numbered last."""
     new = model.state_dict()
     for name, old in previous.state_dict().items():
         new[name][tuple(map(slice, old.shape))] = old

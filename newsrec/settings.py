@@ -21,9 +21,9 @@ class RecSettings(TrainSettings):
 
     @property
     def delay(self) -> int:
-        """In milliseconds."""
+        """`feedback_delay` in milliseconds."""
         return round(self.feedback_delay * 1000)
 
 
 PROTOCOL_SETTINGS = ("live", "feedback_delay", "feedback_share")
-"""These can change after training."""
+"""The settings that can change after training."""

@@ -1,1 +1,5 @@
-"""The Ray stages and the command line."""
+"""The Python API, which is the modules `rec` and `keywords`, and the command line over it."""
+
+from newsbase.errors import InputError
+
+__all__ = ["InputError"]

@@ -12,10 +12,10 @@ from ray.serve.config import AutoscalingConfig, BackpressureConfig
 from newsbase.errors import InputError
 from newsbase.reading import Reading
 from serve import bootstrap
-from serve.console import console_api
+from serve.console.app import console_api
 from serve.engines import ENGINES
-from serve.keyword_api import keyword_api
-from serve.rec_api import rec_api
+from serve.http.keyword_api import keyword_api
+from serve.http.rec_api import rec_api
 from serve.settings import API_KEY, STORE, ServeSettings
 from serve.slot import Slot
 from serve.store.database import Database
@@ -25,7 +25,7 @@ QUIET = {"enable_access_log": False}  # a path can hold a reader's id
 
 
 class Replica:
-    """The model lives in the ingress deployment: a hop to another would halve the throughput."""
+    """One replica. It holds the model itself, since a hop to another deployment halves the rate."""
 
     def __init__(self, kind: str, store: str, api_key: str | None, settings: ServeSettings) -> None:
         torch.set_num_threads(max(int(settings.replica_cpus), 1))
@@ -50,7 +50,7 @@ class Replica:
 
 
 def application(kind: str, store: str, api_key: str | None, settings: ServeSettings) -> Application:
-    """It serves the model that the store names."""
+    """Return the application of one kind. It serves whichever model the store names."""
     deployment = serve.deployment(
         serve.ingress()(Replica),
         name=kind,

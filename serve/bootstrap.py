@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from newsbase.folder import Folder
-from newsbase.location import Place
+from newsbase.io.folder import Folder
+from newsbase.io.frames import Data, as_input
+from newsbase.io.location import Place
 from newsbase.reading import Reading
-from newsbase.text import Runner, in_process
-from newsrec.articles import to_milliseconds
-from newsrec.live import HOUR
-from newsrec.readers.articles import read_articles
-from newsrec.schema import milliseconds
+from newsbase.text.transforms import Apply, directly
+from newsrec.data.readers.articles import read_articles
+from newsrec.data.records import to_milliseconds
+from newsrec.data.schema import HOUR, milliseconds
 from serve.engines import ENGINES, load_recommender
 from serve.settings import ServeSettings
 from serve.store import articles, models
@@ -30,19 +30,19 @@ def add_model(database: Database, kind: str, model: Place, say: Callable[[str], 
         )
 
 
-def add_articles(database: Database, file: Place, reading: Reading) -> None:
-    """Those without a publication time count as new at every start."""
-    table = read_articles(file, reading)
-    refuse_future(milliseconds(table["published"]), file)
+def add_articles(database: Database, file: Data, reading: Reading) -> None:
+    """Store a table of articles. Those without a publication time count as new at every start."""
+    table = read_articles(source := as_input(file, "articles"), reading)
+    refuse_future(milliseconds(table["published"]), source)
     articles.put(database, table, [to_milliseconds(None)] * len(table), posted=False, renew=True)
 
 
-def encode_window(database: Database, settings: ServeSettings, run: Runner = in_process) -> int:
-    """Cache the vectors of the live window, and return how many articles it holds."""
+def encode_window(database: Database, settings: ServeSettings, apply: Apply = directly) -> int:
+    """Cache the vectors of the window, and return how many articles it holds."""
     horizon = to_milliseconds(None) - round(settings.window_hours * HOUR)
     if not (tables := list(articles.added_since(database, horizon))):
         return 0
     with models.downloaded(database, str(models.current(database, "rec"))) as folder:
         cache = VectorCache(database, load_recommender(folder, settings))
-    cache.get(pa.concat_tables(tables), run)
+    cache.get(pa.concat_tables(tables), apply)
     return sum(map(len, tables))

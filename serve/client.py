@@ -28,7 +28,7 @@ class Client:
             raise InputError(f"No server answers at {self.url}. Name it with --url.") from None
 
     def last_deployed(self) -> str:
-        """The kind of model that changed last."""
+        """Return the kind of model that changed last."""
         answers = {kind: self._request("GET", f"{kind}/rollback") for kind in ("rec", "keywords")}
         changes = {kind: answer.json() for kind, answer in answers.items() if answer.ok}
         return max(changes, key=changes.__getitem__, default="rec")

@@ -1,29 +1,30 @@
 """One model version, ready to answer. A deployment builds a new engine and swaps it in."""
 
-import math
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Protocol
 
-import numpy as np
 import pyarrow as pa
 
+from keygen import formats as keyword_formats
 from keygen import generator
 from newsbase.errors import InputError
-from newsbase.folder import Format
-from newsbase.location import Place
-from newsrec import Recommender, ranker
-from newsrec.articles import to_milliseconds
-from newsrec.live import HOUR, Events
-from newsrec.recommender import Recommendation
-from newsrec.selection import Query
+from newsbase.io.formats import Format
+from newsbase.io.location import Place
+from newsrec import Recommender
+from newsrec import formats as rec_formats
+from newsrec.data.records import to_milliseconds
+from newsrec.data.schema import HOUR
+from newsrec.recommend.recommender import Recommendation
+from newsrec.recommend.selection import Query
+from newsrec.signals.counts import Events
 from serve.settings import ServeSettings
 from serve.store import articles, events
 from serve.store.database import Database
 from serve.store.vectors import VectorCache
 
 OLD_ARTICLES = 20_000
-"""How many articles from before the window, and ids of no article, are remembered."""
+"""The most articles from before the window, and the most unknown ids, that are remembered."""
 SWEEP_EVERY = 60_000
 
 
@@ -34,7 +35,7 @@ class Engine(Protocol):
     version: str
 
     def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
-        """Raises if the model cannot serve."""
+        """Load the model, and raise if it cannot serve."""
 
     def follow(self) -> None:
         """Catch up with the store."""
@@ -49,7 +50,7 @@ def _refuse_nan(model: Any, place: Place) -> None:
 
 class KeywordEngine:
     kind: ClassVar[str] = "keywords"
-    form: ClassVar[Format] = generator.FORMAT
+    form: ClassVar[Format] = keyword_formats.MODEL
 
     def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
         self.generator = generator.KeywordGenerator.load(model)
@@ -66,7 +67,7 @@ class KeywordEngine:
     def generate(
         self, requests: Sequence[tuple[list[str], int | None]]
     ) -> list[list[list[generator.Keyword]]]:
-        """All requests' titles in one batch, each then cut to its own k."""
+        """Rank all requests' titles in one batch, and then cut each list to its own k."""
         most = max(self.generator.depth, *(k or 0 for _, k in requests))
         ranked = iter(self.generator.generate([t for titles, _ in requests for t in titles], most))
         return [
@@ -84,25 +85,27 @@ def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
 
 
 class RecEngine:
-    """A Recommender that mirrors the store's live window."""
+    """A Recommender that mirrors the store's window."""
 
     kind: ClassVar[str] = "rec"
-    form: ClassVar[Format] = ranker.FORMAT
+    form: ClassVar[Format] = rec_formats.MODEL
 
     def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
         self.recommender = load_recommender(model, settings)
         self.name, self.version = self.recommender.ranker.name, self.recommender.ranker.version
-        self.database, self.window = database, round(settings.window_hours * HOUR)
+        self.database = database
+        self.window = round(settings.window_hours * HOUR)
         self.vectors = VectorCache(database, self.recommender)
-        self._using = threading.Lock()  # the recommender
-        self._syncing = threading.Lock()  # from reading rows to applying them: no stale one wins
+        self._using = threading.Lock()  # held while the recommender is used
+        # Held from reading rows to applying them, so that a stale row cannot replace a newer one.
+        self._syncing = threading.Lock()
         self._absent: dict[str, None] = {}
-        self._seq, self._swept = database.clock(), to_milliseconds(None)
+        self._seq = database.clock()
+        self._swept = to_milliseconds(None)
         for table in articles.added_since(database, self._horizon()):
             self._add(table)
         self._observe(events.feedback_between(database, 0, self._seq, self._horizon()))
-        items = self.recommender.recommend(self.recommender.catalogue.ids[:1])
-        if not all(math.isfinite(item.score) for item in items):
+        if not self.recommender.is_sound():
             raise InputError(f"{model} gives scores that are not finite.")
 
     def _horizon(self) -> int:
@@ -112,7 +115,7 @@ class RecEngine:
         if len(table):
             encodings = self.vectors.get(table)
             with self._using:
-                self.recommender.add(table, encodings)
+                self.recommender.add_encoded(table, encodings)
 
     def _observe(self, changes: Iterable[Events]) -> None:
         for change in changes:
@@ -121,15 +124,14 @@ class RecEngine:
 
     def follow(self) -> None:
         with self._syncing:
-            clock, horizon, held = (
-                self.database.clock(),
-                self._horizon(),
-                self.recommender.catalogue.row_of,
-            )
+            clock = self.database.clock()
+            horizon = self._horizon()
             if clock > self._seq:
                 for rows in articles.changed_between(self.database, self._seq, clock):
                     wanted = [
-                        r for r in rows if not r.deleted and (r.added >= horizon or r.id in held)
+                        r
+                        for r in rows
+                        if not r.deleted and (r.added >= horizon or r.id in self.recommender)
                     ]
                     self._add(articles.as_table(wanted))
                     with self._using:
@@ -142,22 +144,13 @@ class RecEngine:
                 )
                 self._seq = clock
             if to_milliseconds(None) - self._swept > SWEEP_EVERY:
-                self._sweep()
-
-    def _sweep(self) -> None:
-        """Forget the oldest of what has left the window."""
-        self._swept, catalogue = to_milliseconds(None), self.recommender.catalogue
-        added = catalogue.columns["added"]
-        old = np.flatnonzero(catalogue.columns["present"] & (added < self._horizon()))
-        with self._using:
-            surplus = old[np.argsort(-added[old])][OLD_ARTICLES:]
-            self.recommender.remove([catalogue.ids[row] for row in surplus])
-            self.recommender.popularity.keep(catalogue.columns["key"][catalogue.columns["present"]])
+                self._swept = to_milliseconds(None)
+                with self._using:
+                    self.recommender.forget_old(keep=OLD_ARTICLES)
 
     def lacking(self, ids: Iterable[str]) -> list[str]:
-        """Those that the store may have, and memory has not."""
-        held = self.recommender.catalogue.row_of
-        return [each for each in ids if each not in held and each not in self._absent]
+        """Return the ids that are neither loaded nor known to be absent from the store."""
+        return [each for each in self.recommender.unknown(ids) if each not in self._absent]
 
     def fetch(self, ids: Iterable[str]) -> None:
         with self._syncing:
@@ -177,19 +170,14 @@ class RecEngine:
             return self.recommender.recommend_many(queries)
 
     def listed(self, table: pa.Table) -> list[dict[str, Any]]:
-        """Articles as the API shows them, with the topic predicted where there is none."""
-        rows = table.select(["id", "title", "topic"]).to_pylist()
-        predicted = (
-            self.recommender.ranker.predict_topics(self.vectors.get(table)) if rows else None
-        )
-        for row, topic in zip(rows, predicted or (), strict=False):
-            row["topic"] = row["topic"] or topic
-        return rows
+        """Return articles as the API shows them, with a missing topic predicted."""
+        if not len(table):
+            return []
+        topics = self.recommender.topics_of(table, self.vectors.get(table))
+        return table.select(["id", "title"]).append_column("topic", [topics]).to_pylist()
 
     def health(self) -> dict[str, Any]:
-        columns = self.recommender.catalogue.columns
-        live = columns["present"] & (columns["added"] >= self._horizon())
-        return {"articles": int(live.sum()), "encoded": self.vectors.encoded}
+        return {"articles": self.recommender.count_in_window(), "encoded": self.vectors.encoded}
 
 
 ENGINES: dict[str, type[Engine]] = {"rec": RecEngine, "keywords": KeywordEngine}

@@ -12,7 +12,7 @@ API_KEY, STORE = "NEWSDESK_API_KEY", "NEWSDESK_STORE"
 
 
 class ServeSettings(Settings):
-    """Of one application."""
+    """The settings of one application."""
 
     min_replicas: int = Field(1, ge=1)
     max_replicas: int = Field(4, ge=1)
@@ -25,15 +25,17 @@ class ServeSettings(Settings):
     max_queued: int = Field(128, ge=1)
     """Requests that may wait beyond those, per proxy. Further ones get 429."""
     upscale_delay: float = Field(5, ge=0)
+    """Seconds of high load before a replica is added."""
     downscale_delay: float = Field(120, ge=0)
-    """Both in seconds."""
+    """Seconds of low load before a replica is removed."""
     timezone: str = "UTC"
-    """Of times that name no zone."""
+    """The zone of times that name none."""
     window_hours: float = Field(168, gt=0, le=1e6)
     """Only articles and events this recent are held in memory, and recommended."""
     live: bool | None = None
+    """Overrides the recommender's own setting."""
     feedback_delay: float | None = Field(None, ge=0, le=86_400)
-    """These two override the recommender's own."""
+    """Overrides the recommender's own setting."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -43,7 +45,7 @@ class ServeSettings(Settings):
 
 
 def by_kind(values: Mapping[str, Any], kinds: Sequence[str]) -> dict[str, ServeSettings]:
-    """`max_replicas` applies to both applications, and `rec.max_replicas` to one."""
+    """Return each application's settings. A key such as `rec.max_replicas` applies to only one."""
     common = {k: v for k, v in values.items() if not str(k).startswith(("rec.", "keywords."))}
     own = {
         kind: {

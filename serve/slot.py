@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from newsbase.errors import InputError
-from newsbase.folder import Folder
-from newsbase.location import Place
+from newsbase.io.folder import Folder
+from newsbase.io.location import Place
 from serve.engines import Engine
 from serve.settings import ServeSettings
 from serve.store import models
@@ -20,7 +20,7 @@ logger = logging.getLogger("ray.serve")
 
 
 class Slot(Generic[E]):
-    """A request takes `engine` once and keeps it, so a swap fails none and mixes no vectors."""
+    """Holds the current engine. A request takes it once, so a swap fails none."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Slot(Generic[E]):
         self._on_swap(engine.version)
 
     def deploy(self, model: Place) -> str:
-        """Other replicas hear of a model only once it works here and its vectors are cached."""
+        """Serve the model here, and then tell the other replicas, who find its vectors cached."""
         with self._changing:
             engine, folder = self._build(model), Folder(model, self.kind.form)
             if folder.manifest["version"] != engine.version:

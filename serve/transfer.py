@@ -1,24 +1,24 @@
 """Logs into the store, and the store out as logs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.location import Location, Place
+from newsbase.io.location import Location, Place
 from newsbase.ragged import Ragged
-from newsrec import mind
-from newsrec.articles import to_milliseconds
-from newsrec.schema import MISSING, NEVER, milliseconds
-from serve.messages import CLOCK_SKEW
+from newsrec.data import mind
+from newsrec.data.logs import Logs
+from newsrec.data.records import to_milliseconds
+from newsrec.data.schema import MISSING, NEVER, milliseconds
+from serve.http.messages import CLOCK_SKEW
 from serve.store import articles as stored_articles
 from serve.store import events
 from serve.store.database import Database
 
 MARKER = "EXPORTED.txt"
+IMPORTED_AT_ONCE = 10_000
 EXPORTED_HISTORY = 1_000
 
 
@@ -31,13 +31,12 @@ def refuse_future(times: np.ndarray, source: object) -> None:
         )
 
 
-def import_logs(
-    database: Database, articles: pa.Table, blocks: Callable[[], Iterable[pa.Table]], source: object
-) -> dict[str, Any]:
-    """`blocks` starts a pass over the impressions. Importing logs again changes nothing."""
+def import_logs(database: Database, logs: Logs) -> dict[str, Any]:
+    """Store the logs' articles and impressions. Importing them again changes nothing."""
+    articles, source = logs.articles, logs.name
     refuse_future(milliseconds(articles["published"]), source)
     first_sight, start = np.full(len(articles) + 1, NEVER), NEVER  # MISSING takes the last place
-    for block in blocks():
+    for block in logs.impressions.tables():
         times, shown = milliseconds(block["time"]), Ragged.from_arrow(block["candidates"])
         refuse_future(times, source)
         np.minimum.at(first_sight, shown.values, times[shown.owner])
@@ -45,7 +44,7 @@ def import_logs(
     arrival = np.where(first_sight == NEVER, start, first_sight)[:-1].tolist()
     counts = Counter(articles=stored_articles.put(database, articles, arrival, posted=False))
     ids = articles["id"].to_pylist()
-    for block in blocks():
+    for block in logs.impressions.tables(IMPORTED_AT_ONCE):
         found = []
         for row, time in zip(block.to_pylist(), milliseconds(block["time"]).tolist(), strict=True):
             labels = zip(row["candidates"], row["clicked"] or (), strict=False)
@@ -56,7 +55,9 @@ def import_logs(
                     events.Event(row["id"], row["user"], time, shown_ids, clicked, history)
                 )
         counts["impressions"] += events.record(database, found, whole=True)
-    return {"articles": counts["articles"], "impressions": counts["impressions"]}
+    stored = "no_click", "only_clicks"  # only training leaves these out
+    skipped = {reason: n for reason, n in logs.notes()["skipped"].items() if reason not in stored}
+    return {**counts, "skipped": skipped}
 
 
 def export_logs(

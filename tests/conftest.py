@@ -7,15 +7,12 @@ import pytest
 import sqlalchemy as sa
 from hypothesis import settings
 
-from pipelines import cluster
-
-# Before any test module imports Ray, or anything touches the account's cache.
+# Before anything touches the account's cache.
 CACHE = tempfile.TemporaryDirectory(prefix="newsdesk-test-")
 os.environ["NEWSDESK_CACHE"] = CACHE.name
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ.pop("RAY_ADDRESS", None)
 OUTSIDE = dict(os.environ)
-cluster.configure_embedded()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -23,8 +20,20 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def ray_session():
-    with cluster.session(include_dashboard=True):
+    """One private Ray for all tests that ask for it. Small inputs use it only with an address."""
+    from pipelines.runtime.session import session
+
+    with session():
         yield
+
+
+@pytest.fixture(params=["in this process", "on Ray"])
+def address(request):
+    """The address that puts a small input on each runner."""
+    if request.param == "on Ray":
+        request.getfixturevalue("ray_session")
+        return "local"
+    return None
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +43,8 @@ def outside_environment():
 
 
 @pytest.fixture
-def newsdesk(ray_session, capsys):
-    """Runs a command on the shared Ray. Gives its JSON, or its text, or with `fails` its error."""
+def newsdesk(capsys):
+    """Runs a command in this process. Gives its JSON, or its text, or with `fails` its error."""
     from pipelines.cli import main
 
     def run(*arguments, fails=False):
@@ -52,7 +61,7 @@ def newsdesk(ray_session, capsys):
 
 @pytest.fixture(scope="session")
 def logs(tmp_path_factory):
-    from newsrec.sample import write_sample
+    from newsrec.data.sample import write_sample
 
     folder = tmp_path_factory.mktemp("logs")
     write_sample(folder, impressions=1400, articles=800)
@@ -60,8 +69,17 @@ def logs(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """Logs to train and to test on, so easy that no seed keeps a model from learning them."""
+    from tests.support import write_planted
+
+    folder = tmp_path_factory.mktemp("planted")
+    return write_planted(folder, "train"), write_planted(folder, "test")
+
+
+@pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    from keygen.sample import write_sample
+    from keygen.data.sample import write_sample
 
     folder = tmp_path_factory.mktemp("corpus")
     write_sample(folder, rows=1200, language="zh")
@@ -78,7 +96,9 @@ def rec_model(logs, tmp_path_factory):
 
     def trained(name="tanr-live"):
         if not (folder / name).exists():
-            train(logs / "train", name, **tiny(name)).save(folder / name)
+            train(logs / "train", name, **tiny(name, epochs=6 if name == "tanr" else 1)).save(
+                folder / name
+            )
         return folder / name
 
     return trained
@@ -107,7 +127,7 @@ def hub_model(tmp_path_factory):
     import torch
     import transformers
 
-    from newsbase.headlines import headlines
+    from newsbase.text.headlines import headlines
 
     folder = tmp_path_factory.mktemp("bert")
     tokenizer = tokenizers.BertWordPieceTokenizer()
@@ -135,3 +155,13 @@ def postgres():
         admin.exec_driver_sql(f"CREATE DATABASE {name}")
         yield url.set(database=name).render_as_string(hide_password=False)
         admin.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return f"sqlite:///{tmp_path}/store.db"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request):
+    return request.getfixturevalue(request.param)

@@ -4,9 +4,15 @@ import json
 import socket
 import time
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
+from newsbase.runner import LocalBlocks, LocalRunner
+from newsbase.text.headlines import headlines
 from newsrec.models import MODELS
+from newsrec.signals.counts import Counts
+from newsrec.signals.replay import Replay
 
 TINY = {
     "epochs": 6,
@@ -30,9 +36,14 @@ def tiny(model, **more):
     settings = {key: value for key, value in TINY.items() if key in known}
     if MODELS[model].starts_useful:
         del settings["learning_rate"]
-    if model == "dkn":  # the slowest learner: on the test logs its AUC is 0.54 to 0.61, by seed
-        settings["seed"] = 1
     return settings | more
+
+
+def replayed(impressions, published, delay=60_000, counts=None, share=1.0):
+    """A table of impressions, in its order, with the live signals of each one's moment."""
+    rows, replay = LocalBlocks.of([impressions]), Replay(published, delay, share)
+    annotated = replay.run(rows, counts or Counts.empty(), LocalRunner())
+    return pa.concat_tables(annotated.tables()).sort_by("position")
 
 
 def as_options(settings):
@@ -47,6 +58,21 @@ def write_logs(folder, articles, impressions):
     rows = ("\t".join([str(n), f"U{n}", *row]) + "\n" for n, row in enumerate(impressions, 1))
     (folder / "behaviors.tsv").write_text("".join(rows), "utf-8")
     return folder
+
+
+def write_planted(folder, part):
+    """Logs in which each reader clicks one topic alone. `test` has other articles than `train`."""
+    rng = np.random.default_rng(["train", "test"].index(part))
+    made = headlines(300, rng)
+    topics, ids = np.array([each.topic for each in made]), np.array([f"N{n}" for n in range(300)])
+    impressions = []
+    for minute, topic in enumerate(rng.choice(topics, 500)):
+        *history, click = rng.choice(ids[topics == topic], 5, replace=False)
+        shown = [f"{click}-1", *(f"{each}-0" for each in rng.choice(ids[topics != topic], 4))]
+        impressions.append((str(1_767_571_200 + 60 * minute), " ".join(history), " ".join(shown)))
+    return write_logs(
+        folder / part, zip(ids, topics, (m.title for m in made), strict=True), impressions
+    )
 
 
 def edited(source, target, behaviors=lambda rows: rows, news=lambda rows: rows):

@@ -2,11 +2,14 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import typer
 
+from pipelines import rec
 from pipelines.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -24,15 +27,24 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture
-def demo(newsdesk, home, monkeypatch):
-    """Works in a folder where `make demo` has run, and gives what it printed."""
+def demo(home, monkeypatch):
+    """Works in a folder that holds what `make demo` writes."""
     monkeypatch.chdir(home)
-    if not (home / "printed").exists():
-        (home / "printed").write_text(newsdesk("demo", "--out", "demo"))
-    return (home / "printed").read_text()
+    if not (home / "demo").exists():
+        rec.demo(address=None)
 
 
-def test_the_demos_next_commands_run(demo, newsdesk):
+@pytest.mark.slow
+def test_the_demo_runs_on_ray_and_its_next_commands_run(
+    newsdesk, tmp_path, monkeypatch, outside_environment
+):
+    monkeypatch.chdir(tmp_path)
+    command = [sys.executable, "-m", "pipelines.cli", "demo"]
+    run = subprocess.run(command, env=outside_environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert run.stderr.count("Running on Ray") == 1
+    assert "in this process" not in run.stderr
+    demo = run.stdout
     assert "random" in demo
     *commands, serve = map(shlex.split, demo.partition("Next:")[2].strip().splitlines())
     assert serve[1] == "serve"

@@ -6,21 +6,20 @@ import numpy as np
 import pytest
 import torch
 
-from keygen import KeywordGenerator, local
+from keygen import KeywordGenerator
+from keygen.data.corpus import read_corpus
 from keygen.models import MODELS as KEYWORD_MODELS
-from keygen.task import KeywordTask
-from newsbase.optimizer import optimizers_for
+from keygen.training.task import KeywordTask
 from newsbase.tensors import to_device
-from newsrec import local as rec
-from newsrec.batches import click_rows
-from newsrec.live import Counts
+from newsbase.training.optimizer import optimizers_for
+from newsrec.data.schema import milliseconds
+from newsrec.data.sources import read_logs
+from newsrec.data.summary import Summary
 from newsrec.models import MODELS
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from newsrec.replay import Replay
-from newsrec.schema import milliseconds
-from newsrec.summary import Summary
-from tests.support import tiny
+from newsrec.training.examples import click_rows
+from newsrec.training.recipe import Recipe
+from tests.support import replayed, tiny
 
 NAMES = [name for name in MODELS if name not in ("random", "popular")]
 NAMES += ["seq2seq", "seq2seq-attention", "seq2seq-copy", "hybrid"]
@@ -32,14 +31,14 @@ def step(request, logs, corpus):
     """A model and one batch."""
     name, rng = request.param, np.random.default_rng(0)
     if name in KEYWORD_MODELS:
-        rows = local.read(corpus, part="test")
+        rows = read_corpus(corpus, part="test")
         task = KeywordTask(KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(), rows))
         return task.model.train(), task.batch(task.model.examples(rows), rng)
-    articles, impressions = rec.read_logs(logs / "test")
+    articles, impressions = read_logs(logs / "test")
     summary = Summary.of(impressions, len(articles))
     task = Ranker.start(name, Recipe.of(name, tiny(name)).settings, articles, summary)[1]
-    replayed = Replay(milliseconds(articles["published"]), 0).run(impressions[:20], Counts.empty())
-    return task.model.train(), task.batch(click_rows(replayed, 50), rng)
+    shown = replayed(impressions[:20], milliseconds(articles["published"]), 0)
+    return task.model.train(), task.batch(click_rows(shown, 50), rng)
 
 
 def test_a_step_never_reads_a_tensors_values(step):
@@ -76,4 +75,4 @@ def test_a_step_in_bf16_on_cuda_never_synchronises(step):
 @needs_gpu
 def test_ray_train_chooses_the_gpus(newsdesk, logs, tmp_path):
     command = "rec", "train", logs / "train", "--set", "encoder=words", "--out", tmp_path, "--json"
-    assert newsdesk(*command)["workers"] == torch.cuda.device_count()
+    assert newsdesk(*command, "--address", "local")["workers"] == torch.cuda.device_count()

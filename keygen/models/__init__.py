@@ -2,9 +2,9 @@
 
 from keygen.models.base import KeywordModel
 from keygen.models.extractive import TextRank, TfIdf
-from keygen.models.hybrid import Hybrid
-from keygen.models.seq2seq import Seq2Seq, Seq2SeqAttention
-from keygen.models.seq2seq_copy import Seq2SeqCopy
+from keygen.models.hybrid.model import Hybrid
+from keygen.models.seq2seq.copying import Seq2SeqCopy
+from keygen.models.seq2seq.plain import Seq2Seq, Seq2SeqAttention
 
 MODELS: dict[str, type[KeywordModel]] = {
     "tfidf": TfIdf,

@@ -13,7 +13,7 @@ from keygen.settings import KeywordSettings
 
 class Proposal(NamedTuple):
     words: Sequence[str]
-    """Folded."""
+    """The keyword's folded words."""
     score: float
 
 
@@ -25,7 +25,7 @@ class KeywordModel(nn.Module):
     """Whether scores are probabilities, from which the number of keywords is decided."""
 
     def __init__(self, settings: Any, files: Mapping[str, bytes]) -> None:
-        """`files` are those that `fit` returned."""
+        """Build the model from its settings and the files that `fit` returned."""
         super().__init__()
         self.settings = settings
 
@@ -35,7 +35,7 @@ class KeywordModel(nn.Module):
         return {}
 
     def remembered(self, corpus: pa.Table) -> dict[str, bytes]:
-        """Those of `fit`'s files that can be made again from more titles, without retraining."""
+        """Return those of `fit`'s files that can be made from more titles without retraining."""
         return {}
 
     @property
@@ -43,12 +43,12 @@ class KeywordModel(nn.Module):
         return next(self.parameters()).device
 
     def examples(self, corpus: pa.Table) -> pa.Table:
-        """One training row for each title."""
+        """Return one training row for each title."""
         raise NotImplementedError
 
     def batch(self, examples: pa.Table, rng: np.random.Generator) -> Any:
         raise NotImplementedError
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:
-        """Keywords for each row of `title` and `words`, best first. No title is empty."""
+        """Return keywords, best first, for each row of `title` and `words`. No title is empty."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from keygen.models.base import KeywordModel, Proposal
 from keygen.settings import KeywordSettings
-from newsbase.text import fold, load_jieba, words
+from newsbase.text.words import fold, load_jieba, words
 
 
 class ExtractiveSettings(KeywordSettings):

@@ -6,7 +6,8 @@ from typing import Any, Protocol, Self
 import pyarrow as pa
 
 from newsbase.ragged import Ragged
-from newsbase.text import Runner, language_of
+from newsbase.text.transforms import Apply
+from newsbase.text.words import language_of
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 CHINESE_TOKENS = "google-bert/bert-base-chinese"
@@ -17,14 +18,17 @@ class Extractor(Protocol):
     """Turns articles into one feature: a ragged row of numbers each."""
 
     @classmethod
-    def create(cls, settings: Any, articles: pa.Table, run: Runner) -> Self: ...
+    def create(cls, settings: Any, articles: pa.Table, apply: Apply) -> Self:
+        """Return an extractor that has seen no training articles yet."""
 
-    def adapted(self, articles: pa.Table, run: Runner) -> Self:
-        """Ready to train on these articles. What it numbers already keeps its number."""
+    def adapted(self, articles: pa.Table, apply: Apply) -> Self:
+        """Return an extractor that also covers these articles. Known words keep their numbers."""
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged: ...
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        """Return one row of numbers per article."""
 
-    def files(self) -> dict[str, bytes]: ...
+    def files(self) -> dict[str, bytes]:
+        """Return what a model folder must hold for `load`."""
 
     @classmethod
     def load(cls, settings: Any, files: Mapping[str, bytes]) -> Self: ...

@@ -8,13 +8,13 @@ import pyarrow as pa
 import safetensors.numpy
 
 from newsbase.ragged import Ragged, flat
-from newsbase.text import Runner
-from newsbase.vocabulary import UNKNOWN, Vocabulary
+from newsbase.text.transforms import Apply
+from newsbase.text.vocabulary import UNKNOWN, Vocabulary
+from newsrec.data.mind import mentions
 from newsrec.features.tokens import Tokens, TokenSettings
-from newsrec.mind import mentions
 
 WIDTH = 100
-"""Of MIND's entity vectors, and so of those that are learned instead."""
+"""The size of MIND's entity vectors, and of those that are learned when the logs give none."""
 
 
 def _given_vectors(articles: pa.Table) -> dict[str, list[float]]:
@@ -29,30 +29,30 @@ class LinkedTokens:
     tokens: Tokens
     entities: Vocabulary
     vectors: np.ndarray
-    """Zeros for an entity that the logs gave none for."""
+    """Each entity's given vector, or zeros if the logs gave none."""
 
     @classmethod
-    def create(cls, settings: TokenSettings, articles: pa.Table, run: Runner) -> "LinkedTokens":
+    def create(cls, settings: TokenSettings, articles: pa.Table, apply: Apply) -> "LinkedTokens":
         first = flat(articles["entity_vectors"]).flatten()[:1].to_pylist()
         vectors = np.zeros((1, len(first[0]["vector"]) if first else WIDTH), np.float32)
-        return cls(Tokens.create(settings, articles, run), Vocabulary([]), vectors)
+        return cls(Tokens.create(settings, articles, apply), Vocabulary([]), vectors)
 
-    def adapted(self, articles: pa.Table, run: Runner) -> "LinkedTokens":
+    def adapted(self, articles: pa.Table, apply: Apply) -> "LinkedTokens":
         met = sorted({e for text in articles["entities"].to_pylist() for e in mentions(text)})
         entities, given = Vocabulary([*self.entities.words, *met]), _given_vectors(articles)
         fresh = [given.get(e, self.vectors[UNKNOWN]) for e in entities.words[len(self.entities) :]]
         vectors = np.vstack([self.vectors, *fresh], dtype=np.float32)
-        return LinkedTokens(self.tokens.adapted(articles, run), entities, vectors)
+        return LinkedTokens(self.tokens.adapted(articles, apply), entities, vectors)
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        titles = self.tokens.extract(articles, run)
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        titles = self.tokens.extract(articles, apply)
         named = [
             (row, self.entities.numbers.get(entity, UNKNOWN), form)
             for row, text in enumerate(articles["entities"].to_pylist())
             for entity, forms in mentions(text).items()
             for form in forms
         ]
-        forms = self.tokens.numbers(pa.array([form for *_, form in named], pa.string()), run)
+        forms = self.tokens.numbers(pa.array([form for *_, form in named], pa.string()), apply)
         links = titles.like(np.zeros_like(titles.values))
         for number, (row, entity, _) in enumerate(named):
             title, form = titles[row].tolist(), forms[number].tolist()

@@ -6,21 +6,21 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.ragged import Ragged
-from newsbase.text import Runner
-from newsrec.schema import text_keys
+from newsbase.text.transforms import Apply
+from newsrec.data.schema import text_keys
 
 
 class Identity:
     """A hash of the title, small enough to be exact as a float."""
 
     @classmethod
-    def create(cls, settings: object, articles: pa.Table, run: Runner) -> "Identity":
+    def create(cls, settings: object, articles: pa.Table, apply: Apply) -> "Identity":
         return cls()
 
-    def adapted(self, articles: pa.Table, run: Runner) -> "Identity":
+    def adapted(self, articles: pa.Table, apply: Apply) -> "Identity":
         return self
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
         numbers = text_keys(articles["title"].to_pylist()) % 2**24
         return Ragged(numbers.astype(np.float32), np.arange(len(articles) + 1))
 

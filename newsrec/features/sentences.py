@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from newsbase import pretrained
 from newsbase.errors import InputError
-from newsbase.hashing import HashedWords
-from newsbase.pretrained import CONFIG, POOLING, TOKENIZER, WEIGHTS, SentenceEncoder
 from newsbase.ragged import Ragged, flat
-from newsbase.text import Runner
+from newsbase.text import pretrained
+from newsbase.text.hashing import HashedWords
+from newsbase.text.pretrained import CONFIG, POOLING, TOKENIZER, WEIGHTS, SentenceEncoder
+from newsbase.text.transforms import Apply
 from newsrec.features.base import ENGLISH, MULTILINGUAL, main_language
 from newsrec.settings import RecSettings
 
@@ -29,7 +29,7 @@ class Sentences:
     encoder: SentenceEncoder | HashedWords
 
     @classmethod
-    def create(cls, settings: SentenceSettings, articles: pa.Table, run: Runner) -> "Sentences":
+    def create(cls, settings: SentenceSettings, articles: pa.Table, apply: Apply) -> "Sentences":
         source = settings.encoder
         if source == "words":
             return cls(HashedWords())
@@ -44,11 +44,11 @@ class Sentences:
             files[POOLING] = read(POOLING)
         return cls(SentenceEncoder(files))
 
-    def adapted(self, articles: pa.Table, run: Runner) -> "Sentences":
+    def adapted(self, articles: pa.Table, apply: Apply) -> "Sentences":
         return self
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        numbers = Ragged.from_arrow(run(self.encoder, flat(articles["title"]))).values
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        numbers = Ragged.from_arrow(apply(self.encoder, flat(articles["title"]))).values
         return Ragged(numbers.reshape(-1, self.encoder.width), np.arange(len(articles) + 1))
 
     def files(self) -> dict[str, bytes]:

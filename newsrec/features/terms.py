@@ -10,8 +10,9 @@ import safetensors.numpy
 from pydantic import Field
 
 from newsbase.ragged import Ragged, flat, offsets_of
-from newsbase.text import Runner, Segmenter
-from newsbase.vocabulary import UNKNOWN, Vocabulary, by_frequency
+from newsbase.text.transforms import Apply
+from newsbase.text.vocabulary import UNKNOWN, Vocabulary, by_frequency
+from newsbase.text.words import Segmenter
 from newsrec.settings import RecSettings
 
 
@@ -33,25 +34,25 @@ class Terms:
     idf: np.ndarray
 
     @classmethod
-    def create(cls, settings: TermSettings, articles: pa.Table, run: Runner) -> "Terms":
+    def create(cls, settings: TermSettings, articles: pa.Table, apply: Apply) -> "Terms":
         return cls(settings, Vocabulary([]), np.zeros(1, np.float32))
 
-    def _words(self, articles: pa.Table, run: Runner) -> pa.Array:
+    def _words(self, articles: pa.Table, apply: Apply) -> pa.Array:
         texts = articles["title"]
         if self.settings.abstracts:
             texts = pc.binary_join_element_wise(texts, articles["abstract"].fill_null(""), " ")
-        return run(Segmenter(), flat(texts))
+        return apply(Segmenter(), flat(texts))
 
     @staticmethod
     def _counted(numbers: Ragged) -> tuple[Ragged, np.ndarray]:
-        """Each row's distinct known words, and how often it has them."""
+        """Return each row's distinct known words, and how often each occurs in it."""
         numbers = numbers.where(numbers.values != UNKNOWN)
         pairs, counts = np.unique(numbers.owner << 32 | numbers.values, return_counts=True)
         lengths = np.bincount(pairs >> 32, minlength=len(numbers))
         return Ragged(pairs & 0xFFFFFFFF, offsets_of(lengths)), counts
 
-    def adapted(self, articles: pa.Table, run: Runner) -> "Terms":
-        words = self._words(articles, run)
+    def adapted(self, articles: pa.Table, apply: Apply) -> "Terms":
+        words = self._words(articles, apply)
         met = by_frequency(words.flatten(), self.settings.min_count)
         vocabulary = Vocabulary([*self.vocabulary.words, *met])
         holders = np.bincount(
@@ -60,8 +61,8 @@ class Terms:
         idf = (1 + np.log((1 + len(articles)) / (1 + holders))).astype(np.float32)
         return replace(self, vocabulary=vocabulary, idf=np.append(self.idf, idf[len(self.idf) :]))
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        terms, counts = self._counted(self.vocabulary.encode(self._words(articles, run)))
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        terms, counts = self._counted(self.vocabulary.encode(self._words(articles, apply)))
         weights = counts * self.idf[terms.values]
         weights /= np.sqrt(terms.like(weights**2).sums())[terms.owner]
         return terms.like(np.stack([terms.values, weights], 1).astype(np.float32))

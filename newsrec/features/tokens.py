@@ -8,25 +8,26 @@ import pyarrow as pa
 import safetensors.numpy
 from pydantic import Field
 
-from newsbase import pretrained
 from newsbase.errors import InputError
-from newsbase.location import Location
-from newsbase.pretrained import TOKENIZER, WEIGHTS, Subwords
+from newsbase.io.location import Location
 from newsbase.ragged import Ragged, flat, offsets_of
-from newsbase.text import Runner, Segmenter
-from newsbase.vocabulary import Vocabulary, by_frequency
+from newsbase.text import pretrained
+from newsbase.text.pretrained import TOKENIZER, WEIGHTS, Subwords
+from newsbase.text.transforms import Apply
+from newsbase.text.vocabulary import Vocabulary, by_frequency
+from newsbase.text.words import Segmenter
 from newsrec.features.base import CHINESE_TOKENS, ENGLISH, MULTILINGUAL, main_language
 from newsrec.settings import RecSettings
 
 SPARE_WORDS = 200_000
-"""Of a vector file, this many words are kept beyond those in the articles."""
+"""How many words of a vector file are kept besides those that the articles use."""
 
 
 class TokenSettings(RecSettings):
     embeddings: str = "auto"
     """`auto`, `random`, a GloVe or word2vec text file, or a Hugging Face model or its folder."""
     embedding_size: int = Field(300, ge=1, le=4096)
-    """Of random word vectors."""
+    """The size of the word vectors, if `embeddings` is `random`."""
     title_length: int = Field(30, ge=1, le=512)
     """How many of a title's first tokens count."""
 
@@ -45,13 +46,13 @@ class Tokens:
     """Vectors from any source are scaled to this deviation, so that one learning rate suits."""
 
     @classmethod
-    def create(cls, settings: TokenSettings, articles: pa.Table, run: Runner) -> "Tokens":
+    def create(cls, settings: TokenSettings, articles: pa.Table, apply: Apply) -> "Tokens":
         source, none = settings.embeddings, np.empty(0, np.int64)
         tokenizer: Subwords | Vocabulary
         if source == "random":
             return cls(settings, Vocabulary([]), np.zeros((1, settings.embedding_size), "f"), none)
         if Location.of(source).is_file():
-            wanted = set(run(Segmenter(), flat(articles["title"])).flatten().unique().to_pylist())
+            wanted = set(apply(Segmenter(), flat(articles["title"])).flatten().unique().to_pylist())
             found = pretrained.read_word_vectors(Location.of(source), wanted, SPARE_WORDS)
             found.pop("<unknown>", None)
             table = np.stack(list(found.values()))
@@ -70,25 +71,25 @@ class Tokens:
             tokenizer, vectors = Subwords(definition.read_bytes()), pretrained.token_table(weights)
         return cls(settings, tokenizer, vectors * np.float32(cls.SPREAD / vectors.std()), none)
 
-    def adapted(self, articles: pa.Table, run: Runner) -> "Tokens":
+    def adapted(self, articles: pa.Table, apply: Apply) -> "Tokens":
         grown = self
         if isinstance(self.tokenizer, Vocabulary):
-            met = by_frequency(run(Segmenter(), flat(articles["title"])).flatten())
+            met = by_frequency(apply(Segmenter(), flat(articles["title"])).flatten())
             vocabulary = Vocabulary([*self.tokenizer.words, *met])
             shape = (len(vocabulary) - len(self.tokenizer), self.vectors.shape[1])
             rng = np.random.default_rng([self.settings.seed, len(self.vectors)])
             fresh = rng.standard_normal(shape, np.float32) * np.float32(self.SPREAD)
             grown = replace(self, tokenizer=vocabulary, vectors=np.vstack([self.vectors, fresh]))
-        new = np.setdiff1d(grown.extract(articles, run).values, self.trained)
+        new = np.setdiff1d(grown.extract(articles, apply).values, self.trained)
         return replace(grown, trained=np.concatenate([self.trained, new]))
 
-    def numbers(self, texts: pa.Array, run: Runner) -> Ragged:
+    def numbers(self, texts: pa.Array, apply: Apply) -> Ragged:
         if isinstance(self.tokenizer, Vocabulary):
-            return self.tokenizer.encode(run(Segmenter(), texts))
-        return Ragged.from_arrow(run(self.tokenizer, texts))
+            return self.tokenizer.encode(apply(Segmenter(), texts))
+        return Ragged.from_arrow(apply(self.tokenizer, texts))
 
-    def extract(self, articles: pa.Table, run: Runner) -> Ragged:
-        tokens = self.numbers(flat(articles["title"]), run).head(self.settings.title_length)
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        tokens = self.numbers(flat(articles["title"]), apply).head(self.settings.title_length)
         # An empty title is read as token 0, so that every title has something to attend to.
         values = np.insert(tokens.values, tokens.offsets[:-1][tokens.lengths == 0], 0)
         return Ragged(values, offsets_of(tokens.lengths.clip(1)))

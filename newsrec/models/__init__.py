@@ -1,12 +1,12 @@
 """The registry. A new model is one file here, and one line below."""
 
 from newsrec.models import (
+    baselines,
     cnn,
     deepfm,
     dfm,
     dkn,
     dssm,
-    floors,
     gru,
     libfm,
     nrms,
@@ -17,8 +17,8 @@ from newsrec.models import (
 from newsrec.models.base import RecModel
 
 MODELS: dict[str, type[RecModel]] = {
-    "random": floors.Random,
-    "popular": floors.Popular,
+    "random": baselines.Random,
+    "popular": baselines.Popular,
     "libfm": libfm.LibFm,
     "cnn": cnn.Cnn,
     "dssm": dssm.Dssm,

@@ -12,10 +12,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from newsbase.tensors import Packed
-from newsrec.batches import Batch
 from newsrec.features.terms import TermSettings
+from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, RecModel
-from newsrec.models.layers import dropout, mean_of
+from newsrec.models.batches import Batch
+from newsrec.models.layers import mean_of
 
 
 class BagSettings(TermSettings):
@@ -59,10 +60,10 @@ class FieldModel(RecModel):
     def fields(
         self, articles: Encodings, batch: Batch, name: str = "vector"
     ) -> tuple[Tensor, Tensor]:
-        """The reader's and the candidate's vectors, [C, D] each."""
+        """Return the reader's and the candidate's vector for each candidate, as [C, D] each."""
         readers = mean_of(batch.history, articles[name]).index_select(0, batch.candidates.owner)
         return readers, articles[name].index_select(0, batch.candidates.values)
 
     def first_order(self, articles: Encodings, batch: Batch) -> Tensor:
-        """The history's own terms would add the same to every candidate, and are left out."""
+        """Return the candidates' linear terms. The history's would add the same to them all."""
         return articles["linear"].index_select(0, batch.candidates.values)

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 
 from newsbase.ragged import Ragged
 from newsbase.tensors import Packed
-from newsrec.batches import NO_TOPIC, Batch, TrainingBatch
+from newsrec.data.schema import NO_TOPIC
+from newsrec.models.batches import Batch, TrainingBatch
 from newsrec.settings import RecSettings
 
 Encodings = dict[str, Tensor]
@@ -32,16 +33,19 @@ class ScoreParts(NamedTuple):
 
 
 class RecModel(nn.Module):
+    """A recommender model. It must implement `encode` and `score`; the rest is optional."""
+
     Settings: ClassVar[type[RecSettings]] = RecSettings
     features: ClassVar[tuple[str, ...]] = ()
-    """Names in `newsrec.features.EXTRACTORS`."""
+    """The names, in `newsrec.features.EXTRACTORS`, of the features that `encode` is given."""
     uses_signals: ClassVar[bool] = False
+    """Whether `score` needs the live signals in its batch."""
     starts_useful: ClassVar[bool] = False
     """Whether it ranks well after `fit` alone, so that training must beat that."""
     story_encoding: ClassVar[str | None] = None
-    """An encoding of unit length in which two reports of one story lie close."""
+    """The name of a unit-length encoding in which two reports of one story lie close."""
     candidates_per_call: ClassVar[int] = 2048
-    """Of `score`. More spread its fixed cost, if it needs little memory for each."""
+    """The most candidates per call of `score`. Raise it if a candidate needs little memory."""
 
     def __init__(self, settings: Any, extractors: Mapping[str, Any], topics: int) -> None:
         super().__init__()
@@ -51,10 +55,11 @@ class RecModel(nn.Module):
         """Learn what needs no gradient loop. The weights may be those of an earlier model."""
 
     def encode(self, features: dict[str, Packed]) -> Encodings:
+        """Return named tensors with one row for each article."""
         raise NotImplementedError
 
     def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        """[C]. An impression's scores must not depend on the rest of the batch."""
+        """Return the [C] scores. An impression's must not depend on the rest of the batch."""
         raise NotImplementedError
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
@@ -64,23 +69,26 @@ class RecModel(nn.Module):
         return self.loss(self.encode(batch.features), batch)
 
     def remarks(self, articles: TrainingArticles) -> list[str]:
-        """What a reader of its figures should know about this training data."""
+        """Return what reports should say about how this training data suits the model."""
         return []
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
-        """[N, topics], if the model predicts topics."""
+        """Return [N, topics], or None if the model predicts no topics."""
         return None
 
     def parts(self, articles: Encodings, batch: Batch) -> ScoreParts | None:
-        """The scores term by term, if the model can give reasons."""
+        """Return the scores term by term, or None if the model gives no reasons."""
         return None
 
     def queries(self, articles: Encodings, history: Packed) -> Tensor | None:
-        """[B, D], if its product with the encoding `vector` can shortlist a large catalogue."""
+        """Return [B, D] vectors whose products with the encoding `vector` make a shortlist.
+
+        A model that returns None scores the whole catalogue instead.
+        """
         return None
 
     def signal_scores(self, signals: Tensor) -> Tensor:
-        """[C]: what the live signals add to a score, if the model uses them."""
+        """Return what the live signals add to each of the [C] scores, if the model uses them."""
         raise NotImplementedError
 
 
@@ -91,7 +99,7 @@ class TwoTower(RecModel):
     """A parameter: the vector of a reader with no history."""
 
     def readers(self, articles: Encodings, history: Packed) -> Tensor:
-        """[B, D]. What it gives for an empty history is ignored, but must be finite."""
+        """Return [B, D] reader vectors. An empty history's is ignored, but must be finite."""
         raise NotImplementedError
 
     def queries(self, articles: Encodings, history: Packed) -> Tensor:
@@ -109,11 +117,11 @@ class TwoTower(RecModel):
 
 
 def click_loss(scores: Tensor, batch: TrainingBatch) -> Tensor:
-    """TANR's Eq. 5 and 6, as a mean: the click is the first of each row's 1 + K candidates."""
+    """Return the mean of TANR's Eq. 5 and 6. The click is the first of a row's 1 + K candidates."""
     return -scores.float().view(batch.impressions.history.rows, -1).log_softmax(1)[:, 0].mean()
 
 
 def topic_loss(logits: Tensor, topics: Tensor) -> Tensor:
-    """TANR's Eq. 8, over the articles that have a topic; 0 if none has."""
+    """Return TANR's Eq. 8, as a mean over the articles that have a topic, or 0 if none has."""
     total = F.cross_entropy(logits.float(), topics, ignore_index=NO_TOPIC, reduction="sum")
     return total / (topics != NO_TOPIC).sum().clamp(min=1)

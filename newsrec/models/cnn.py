@@ -12,8 +12,9 @@ from torch import Tensor, nn
 
 from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
+from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.layers import WordConvolution, WordVectors, distinct_words, dropout, max_of
+from newsrec.models.layers import WordConvolution, WordVectors, distinct_words, max_of
 
 WINDOWS = (2, 3, 4)
 
@@ -21,7 +22,7 @@ WINDOWS = (2, 3, 4)
 class CnnSettings(TokenSettings):
     epochs: int = Field(4, ge=1)
     filters: int = Field(100, ge=1, le=4096)
-    """For each window."""
+    """The number of filters for each window size."""
     dropout: float = Field(0.2, ge=0, lt=1)
 
 

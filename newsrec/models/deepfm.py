@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from newsrec.batches import Batch
 from newsrec.models.bags import BagSettings, FieldModel
 from newsrec.models.base import Encodings
+from newsrec.models.batches import Batch
 from newsrec.models.layers import perceptron
 
 

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from newsrec.batches import Batch
 from newsrec.models.bags import BagSettings, FieldModel
 from newsrec.models.base import Encodings
+from newsrec.models.batches import Batch
 from newsrec.models.layers import Attention, perceptron
 
 DEPTHS = (1, 2, 3)

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed, tensor
-from newsrec.batches import Batch
+from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, RecModel, TrainingArticles
+from newsrec.models.batches import Batch
 from newsrec.models.cnn import CnnSettings, KimCnn
-from newsrec.models.layers import WordVectors, distinct_words, dropout
+from newsrec.models.layers import WordVectors, distinct_words
 
 
 class DknSettings(CnnSettings):
@@ -45,8 +46,12 @@ class Dkn(RecModel):
     def remarks(self, articles: TrainingArticles) -> list[str]:
         titles = articles.features["linked_tokens"]
         share = (titles.like(titles.values[:, 1]).sums() > 0).mean()
-        said = [f"DKN: entities are missing from {1 - share:.0%} of the titles."] * int(share < 0.5)
-        return said + ["DKN: the logs give no entity_embedding.vec."] * (not self.given.any())
+        remarks = []
+        if share < 0.5:
+            remarks.append(f"DKN: entities are missing from {1 - share:.0%} of the titles.")
+        if not self.given.any():
+            remarks.append("DKN: the logs give no entity_embedding.vec.")
+        return remarks
 
     def encode(self, features: dict[str, Packed]) -> Encodings:
         pairs, titles = distinct_words(features["linked_tokens"])

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed
+from newsrec.kernels.ops import dropout
 from newsrec.models.bags import Bag, BagSettings
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.layers import dropout, mean_of
+from newsrec.models.layers import mean_of
 
 GAMMA = 5
-"""The smoothing factor of its softmax."""
+"""The factor by which cosines are scaled before the softmax."""
 
 
 class Dssm(TwoTower):

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed
-from newsrec.batches import NO_TOPIC, TrainingBatch
+from newsrec.data.schema import NO_TOPIC
 from newsrec.features.terms import TermSettings
 from newsrec.models.bags import Bag, weighted_terms
 from newsrec.models.base import Encodings, TwoTower
+from newsrec.models.batches import TrainingBatch
 
 REBUILT_WORDS = 3_000
 REBUILT_ARTICLES = 256
@@ -27,7 +28,7 @@ class GruSettings(TermSettings):
     noise: float = Field(0.3, ge=0, lt=1)
     """The share of words hidden from the auto-encoder."""
     topic_weight: float = Field(1.0, ge=0)
-    """Of its loss that brings articles of one topic together."""
+    """The weight of the loss that brings the articles of one topic together."""
 
 
 class Gru(TwoTower):

@@ -1,35 +1,16 @@
 """Layers over packed titles, shared by the models."""
 
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from newsbase.optimizer import WordTable
 from newsbase.tensors import Packed, tensor
+from newsbase.training.optimizer import WordTable
 from newsrec.features.tokens import Tokens
-
-
-def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
-    """Like F.dropout, with the rate rounded to 1/256. Drawing 8 bytes at once is much faster."""
-    if not training or not rate:
-        return x
-    cut = min(round(rate * 256), 255)
-    noise = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device)
-    kept = noise.random_(-(2**63), None).view(torch.uint8)[: x.numel()].view(x.shape) >= cut
-    return x * kept.to(x.dtype).mul_(256 / (256 - cut))
-
-
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """F.linear. In fp32 on a CPU, torch gives products to MKL but convolutions to oneDNN, which
-    is twice as fast on AMD's processors. So a large product is put as a 1 × 1 convolution.
-    """
-    if x.dim() != 2 or len(x) < 1024 or not x.is_cpu or torch.is_autocast_enabled("cpu"):
-        return F.linear(x, weight, bias)
-    image = x.reshape(1, -1, 1, x.shape[1]).permute(0, 3, 1, 2)
-    return F.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(len(x), -1)
+from newsrec.kernels.ops import GatherSum, linear
+from newsrec.kernels.word_pooling import FusedPooling
 
 
 class WordVectors(nn.Module):
@@ -56,25 +37,6 @@ class WordVectors(nn.Module):
         if torch.is_autocast_enabled(device):  # now, so that dropout has half the bytes to pass
             return vectors.to(torch.get_autocast_dtype(device))
         return vectors
-
-
-class _GatherSum(torch.autograd.Function):
-    """out[t] = Σ_k table[index[t, k]]. The gradient is the same kind of sum, the other way."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
-        ctx.save_for_backward(index)
-        ctx.rows = len(table)
-        return F.embedding_bag(index, table, mode="sum")
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (index,) = ctx.saved_tensors
-        rows, order = index.flatten().int().sort(stable=True)
-        starts = torch.searchsorted(
-            rows, torch.arange(ctx.rows, dtype=rows.dtype, device=rows.device)
-        )
-        return F.embedding_bag(order // index.shape[1], grad.contiguous(), starts, mode="sum"), None
 
 
 class WordConvolution(nn.Module):
@@ -114,7 +76,7 @@ class WordConvolution(nn.Module):
         words = torch.where(same_title, windows(titles.values), count)
         words = F.pad(words, (0, 0, 0, -len(words) % 512), value=count)
         index = words * self.window + torch.arange(self.window, device=words.device)
-        return _GatherSum.apply(products, index)
+        return GatherSum.apply(products, index)
 
 
 class Attention(nn.Module):
@@ -136,24 +98,34 @@ class Attention(nn.Module):
         return (linear(x, self.project.weight, self.project.bias).tanh() @ self.query)[:rows]
 
 
+def pool_words(titles: Packed, convolved: Tensor, attention: Attention) -> Tensor:
+    """Apply ReLU and TANR's Eq. 1 and 2: [T or more, F] -> [N, F]. It overwrites `convolved`."""
+    tokens = titles._replace(values=torch.arange(len(titles.owner), device=convolved.device))
+    if attention.enabled and convolved.is_cpu and convolved.requires_grad:
+        weight, bias = attention.project.weight, attention.project.bias
+        return FusedPooling.apply(convolved, weight, bias, attention.query, tokens)
+    c = convolved.relu_()
+    return tokens.pool(c, tokens.softmax(attention(c)[: len(tokens.owner)])).float()
+
+
 def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
-    """The W distinct tokens, and the titles as positions among them."""
+    """Return the W distinct tokens, and the titles as positions among them."""
     assert titles.distinct is not None and titles.among_distinct is not None
     return titles.distinct, titles._replace(values=titles.among_distinct)
 
 
 def perceptron(*sizes: int) -> nn.Sequential:
-    """Linear layers with ReLU between them."""
+    """Return linear layers of these sizes, with ReLU between them."""
     layers = [each for pair in pairwise(sizes) for each in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 
 def mean_of(history: Packed, vectors: Tensor) -> Tensor:
-    """[B, D]; zeros for an empty history."""
+    """Return the mean of each history's vectors as [B, D], with zeros for an empty history."""
     return history.pool(vectors, 1 / history.lengths[history.owner]).float()
 
 
 def max_of(rows: Packed, values: Tensor) -> Tensor:
-    """[T, D] -> [R, D]: the largest of each row's values; 0 for an empty row."""
+    """Return the largest of each row's [T, D] values as [R, D], with zeros for an empty row."""
     index = torch.arange(len(rows.owner), device=values.device)
     return F.embedding_bag(index, values.float(), rows.offsets[:-1], mode="max")

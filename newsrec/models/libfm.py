@@ -7,9 +7,9 @@ pairs within the history, which cannot change a ranking, are left out.
 from torch import Tensor
 
 from newsbase.tensors import Packed
-from newsrec.batches import Batch
 from newsrec.models.bags import FieldModel, weighted_terms
 from newsrec.models.base import Encodings
+from newsrec.models.batches import Batch
 
 
 class LibFm(FieldModel):

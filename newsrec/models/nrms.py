@@ -13,8 +13,9 @@ from torch.nn import functional as F
 
 from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
+from newsrec.kernels.ops import dropout, linear
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.layers import Attention, WordVectors, distinct_words, dropout, linear
+from newsrec.models.layers import Attention, WordVectors, distinct_words
 
 GROUPS = 4
 
@@ -22,7 +23,7 @@ GROUPS = 4
 class NrmsSettings(TokenSettings):
     epochs: int = Field(4, ge=1)
     hidden_size: int = Field(256, ge=1, le=4096)
-    """Over all heads."""
+    """The size of news and user vectors, which the heads share equally."""
     heads: int = Field(16, ge=1)
     attention_size: int = Field(200, ge=1, le=4096)
     dropout: float = Field(0.2, ge=0, lt=1)
@@ -35,7 +36,7 @@ class NrmsSettings(TokenSettings):
 
 
 def _by_length(rows: Packed) -> list[tuple[Tensor, int]]:
-    """Groups of rows, and the length to which each is padded."""
+    """Return groups of rows of similar length, and the length to which each is padded."""
     order = rows.lengths.argsort(stable=True)
     if not order.is_cpu:  # reading the lengths would stall a GPU
         return [(order, rows.longest)]

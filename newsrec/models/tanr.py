@@ -11,17 +11,17 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from newsbase.tensors import Packed
-from newsrec.batches import Batch, TrainingBatch
 from newsrec.features.tokens import TokenSettings
+from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, ScoreParts, TwoTower, topic_loss
+from newsrec.models.batches import Batch, TrainingBatch
 from newsrec.models.layers import (
     Attention,
     WordConvolution,
     WordVectors,
     distinct_words,
-    dropout,
+    pool_words,
 )
-from newsrec.models.word_pooling import pool_words
 
 
 class TanrSettings(TokenSettings):

@@ -16,9 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed, tensor
-from newsrec.batches import NO_TOPIC, Batch, TrainingBatch
+from newsrec.data.schema import NO_TOPIC
 from newsrec.features.sentences import SentenceSettings
-from newsrec.live import SIGNALS
 from newsrec.models.base import (
     Encodings,
     RecModel,
@@ -26,7 +25,9 @@ from newsrec.models.base import (
     TrainingArticles,
     topic_loss,
 )
+from newsrec.models.batches import Batch, TrainingBatch
 from newsrec.models.layers import mean_of
+from newsrec.signals.definitions import SIGNALS
 
 PACE = 20.0
 """The few scalar weights have ample data, so they learn this much faster than the matrices."""
@@ -63,7 +64,7 @@ class Scalars(nn.Module):
 
 
 def pair_loss(scores: Tensor, batch: TrainingBatch) -> Tensor:
-    """The click against each non-click alone. It follows AUC more closely than a softmax does."""
+    """Compare the click with each non-click alone, which follows AUC better than a softmax does."""
     scores = scores.view(batch.impressions.history.rows, -1)
     return F.softplus(scores[:, 1:] - scores[:, :1]).mean()
 
@@ -124,7 +125,7 @@ class TanrLive(RecModel):
             self.centre.copy_(shares @ torch.cat([sentences, self._topics(sentences)[1]], 1))
 
     def _topics(self, sentences: Tensor) -> tuple[Tensor, Tensor]:
-        """Topic logits, and the roots of the probabilities, which have unit length."""
+        """Return the topic logits, and the roots of the probabilities, which have unit length."""
         if self.topic_predictor is None:
             return sentences[:, :0], sentences[:, :0]
         logits = self.topic_predictor(10 * sentences).float()
@@ -141,7 +142,7 @@ class TanrLive(RecModel):
         return {"vector": r, "topics": logits}
 
     def _mean_click(self, articles: Encodings, history: Packed) -> tuple[Tensor, Tensor]:
-        """[B, D], and each reader's scale: varied interests must not weaken the match."""
+        """Return each history's mean vector, and a scale that makes up for varied interests."""
         mean = mean_of(history, articles["vector"])
         return mean, self.scalars()[0] / (mean.square().sum(1) + 0.01).sqrt()
 
@@ -150,7 +151,7 @@ class TanrLive(RecModel):
         return mean * scale[:, None]
 
     def _matches(self, articles: Encodings, batch: Batch) -> Tensor:
-        """[C, H]: each click's part. Clicks that resemble the candidate get more attention."""
+        """Return each click's part of each score, as [C, H]. Similar clicks weigh more."""
         (read, clicked), shown = batch.history.padded(), batch.candidates.padded()[0]
         vectors = articles["vector"]
         cosines = (F.embedding(shown, vectors) @ F.embedding(read, vectors).mT).float()  # [B, C, H]

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from newsbase.tensors import Packed
-from newsrec.batches import Batch
 from newsrec.models.bags import BagSettings, FieldModel, weighted_terms
 from newsrec.models.base import Encodings
+from newsrec.models.batches import Batch
 from newsrec.models.layers import perceptron
 
 CELLS = 512

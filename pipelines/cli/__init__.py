@@ -1,5 +1,6 @@
 """The `newsdesk` command. Each command imports what it needs, so that --help is quick."""
 
+import signal
 import sys
 
 import typer
@@ -24,6 +25,7 @@ rec.app.command("export")(serving.export_logs)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` cleans up as Ctrl-C does
     try:
         app(arguments, prog_name="newsdesk")
     except (InputError, OSError) as error:

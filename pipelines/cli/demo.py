@@ -2,40 +2,27 @@
 
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
-from pipelines.cli import keywords, rec, show
 from pipelines.cli import options as o
+from pipelines.cli import show
 
 
 def demo(out: o.Out = "demo") -> None:
-    """Prepare, train and evaluate both kinds of model on generated data, with no download."""
-    logs, data, model = (f"{out}/{name}" for name in ("logs", "data", "rec"))
-    corpus, keyword_model = f"{out}/corpus", f"{out}/keywords"
-    rec.sample(logs)
-    keywords.sample(corpus)
-    from newsrec.ranker import Ranker
-    from pipelines import cluster
+    """Prepare, train and evaluate both kinds of model on Ray, on generated data."""
+    from pipelines.common import demo
 
-    with cluster.session():
-        from pipelines.rec.evaluate import evaluate
-        from pipelines.rec.prepare import open_logs
-
-        rec.prepare(f"{logs}/train", data)
-        rec.train([data], model, assignments=["encoder=words", "epochs=2"])
-        keywords.train(corpus, keyword_model, assignments=["epochs=3"])
-        keywords.evaluate(keyword_model, corpus)
-        test = open_logs(f"{logs}/test")
-        show.say()
-        show.ranking(evaluate(Ranker.load(model), test))
-
-    topic = test.articles["topic"][0].as_py()
-    read = [a for a in test.articles[:200].to_pylist() if a["topic"] == topic][:3]
-    ids, title = [article["id"] for article in read], read[0]["title"]
-    show.say("\nA reader has clicked:" + "".join(f"\n  {article['title']}" for article in read))
-    rec.recommend(model, f"{logs}/test", ids, k=4)
+    result = demo(out)
+    logs, model, keyword_model = (f"{out}/{name}" for name in ("logs", "rec", "keywords"))
+    ids, titles = list(result.history), list(result.history.values())
+    title = titles[0]
+    show.keyword_metrics(result.tagging.to_dict())
+    show.ranking(result.ranking.to_dict())
+    show.say("\nA reader has clicked:" + "".join(f"\n  {each}" for each in titles))
+    show.recommendations({"items": list(map(asdict, result.recommended))})
     show.say(f"Keywords for: {title}")
-    keywords.generate(keyword_model, title=title)
+    show.keywords({"keywords": list(map(asdict, result.keywords))})
 
     program = sys.argv[0] if Path(sys.argv[0]).stem == "newsdesk" else "newsdesk"
     show.say("Next:")

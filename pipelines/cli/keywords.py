@@ -1,14 +1,13 @@
 """`newsdesk keywords`"""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from newsbase.errors import InputError
-from newsbase.reading import USUAL, Reading
+from newsbase.reading import DEFAULT_READING, Reading
 from pipelines.cli import options as o
 from pipelines.cli import show
 from pipelines.cli.reading import reads, reads_corpus
@@ -28,10 +27,10 @@ def sample(
     seed: o.Seed = 0,
 ) -> None:
     """Generate a corpus to try things on: OUT/train.jsonl and OUT/test.jsonl."""
-    from keygen.sample import write_sample
+    from pipelines import keywords
 
-    write_sample(out, rows, language, seed)
-    show.say(f"Wrote a generated corpus to {out}/train.jsonl and {out}/test.jsonl.")
+    corpus = keywords.sample(out, rows=rows, language=language, seed=seed)
+    show.say(f"Wrote a generated corpus to {corpus.train} and {corpus.test}.")
 
 
 @app.command()
@@ -45,14 +44,15 @@ def prepare(
     ] = 0.0,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Clean, segment and optionally split a corpus, and summarise it."""
-    with o.on_ray(address, corpus):
-        from pipelines.keywords.prepare import prepare
+    from pipelines import keywords
 
-        report = prepare(corpus, out, sample, test_share, reading)
-    o.emit(report, as_json, show.corpus_summary)
+    result = keywords.prepare(
+        corpus, out=out, sample=sample, test_share=test_share, address=address, reading=reading
+    )
+    o.emit(result.to_dict(), as_json, show.corpus_summary)
 
 
 @app.command()
@@ -67,25 +67,22 @@ def train(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Train a keyword model: hybrid unless --model says otherwise."""
-    from keygen.generator import FORMAT
-    from keygen.recipe import Recipe
-    from newsbase.folder import check_target
+    from pipelines import keywords
 
-    recipe = Recipe.of(model, o.settings(config, assignments))
-    check_target(out, FORMAT)
-    with o.on_ray(address, corpus, valid):
-        from pipelines.execution import Execution
-        from pipelines.keywords.prepare import open_corpus
-        from pipelines.keywords.train import train
-
-        held_out = open_corpus(valid, "test", reading) if valid else None
-        report = train(
-            open_corpus(corpus, "train", reading), recipe, out, Execution(workers), held_out
-        )
-    o.emit(report, as_json, show.training)
+    result = keywords.train(
+        corpus,
+        out=out,
+        model=model,
+        valid=valid,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
+    )
+    o.emit(result.to_dict(), as_json, show.training)
 
 
 @app.command()
@@ -95,18 +92,13 @@ def evaluate(
     corpus: Corpus,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Measure F1, BLEU, and recall of present and absent keywords."""
-    from keygen import KeywordGenerator
+    from pipelines import keywords
 
-    generator = KeywordGenerator.load(model)
-    with o.on_ray(address, corpus):
-        from pipelines.keywords.evaluate import evaluate
-        from pipelines.keywords.prepare import open_corpus
-
-        report = evaluate(generator, open_corpus(corpus, "test", reading))
-    o.emit(report, as_json, show.keyword_figures)
+    result = keywords.evaluate(model, corpus, address=address, reading=reading)
+    o.emit(result.to_dict(), as_json, show.keyword_metrics)
 
 
 @app.command()
@@ -126,21 +118,17 @@ def generate(
     ] = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Give keywords for every row of FILE, or for one --title."""
-    from keygen import KeywordGenerator
+    from pipelines import keywords
 
     if title is not None and not (file or out):
-        found = KeywordGenerator.load(model).generate([title], k)[0]
+        found = keywords.generate_one(model, title, k=k)
         o.emit({"title": title, "keywords": list(map(asdict, found))}, as_json, show.keywords)
     elif title is None and file and out:
-        generator = KeywordGenerator.load(model)
-        with o.on_ray(address, file):
-            from pipelines.keywords.evaluate import generate
-
-            report = generate(generator, file, out, k, reading)
-        o.emit(report, as_json, show.written)
+        result = keywords.generate(model, file, out=out, k=k, address=address, reading=reading)
+        o.emit(result.to_dict(), as_json, show.written)
     else:
         raise InputError("Give either FILE and --out, or --title.")
 
@@ -158,22 +146,23 @@ def compare(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Train and evaluate several models: the paper's Tables 2 and 3."""
-    from keygen.models import MODELS
-    from keygen.recipe import Recipe
-    from newsbase.settings import for_each_model
+    from pipelines import keywords
 
-    values = for_each_model(MODELS, models, o.settings(config, assignments))
-    recipes = [Recipe.of(name, own) for name, own in values.items()]
-    with o.on_ray(address, train, test):
-        from pipelines.keywords.compare import compare
-        from pipelines.keywords.prepare import open_corpus
-
-        corpora = open_corpus(train, "train", reading), open_corpus(test, "test", reading)
-        report = compare(*corpora, recipes, seeds, out, workers)
-    o.emit(report, as_json, show.keyword_comparison)
+    result = keywords.compare(
+        train,
+        test,
+        out=out,
+        models=models,
+        seeds=seeds,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
+    )
+    o.emit(result.to_dict(), as_json, show.keyword_comparison)
 
 
 @app.command()
@@ -192,22 +181,23 @@ def tune(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Search the learning rate and sizes, or any --space. The winner is OUT/best."""
-    from keygen.recipe import Recipe
+    from pipelines import keywords
 
-    values = o.settings(config, assignments)
-    make = partial(Recipe.of, model)
-    searched = o.space(
-        space, {"embedding_size": [32, 64, 128], "hidden_size": [64, 128, 256]}, values, make
+    result = keywords.tune(
+        corpus,
+        out=out,
+        model=model,
+        valid=valid,
+        space=space,
+        search=search.value,
+        trials=trials,
+        asha=asha,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
     )
-    with o.on_ray(address, corpus, valid, sweep=True):
-        from pipelines.keywords.prepare import open_corpus
-        from pipelines.keywords.tune import tune
-        from pipelines.tuning import Search
-
-        held_out = open_corpus(valid, "test", reading) if valid else None
-        plan = Search(searched, search.value, trials, asha, workers)
-        report = tune(open_corpus(corpus, "train", reading), held_out, make(values), plan, out)
-    o.emit(report, as_json, show.sweep)
+    o.emit(result.to_dict(), as_json, show.sweep)

@@ -1,19 +1,13 @@
-"""Options and steps that many commands share."""
+"""The options that many commands share."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from newsbase.errors import InputError
-from pipelines import cluster
-
-if TYPE_CHECKING:
-    from pipelines.space import Space
 
 Model = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="Which model.")]
@@ -24,10 +18,13 @@ Set = Annotated[
 ]
 Workers = Annotated[
     int | None,
-    Option(min=1, help="Training workers. By default every GPU, or else every core, is used."),
+    Option(min=1, help="Training workers. On Ray, by default every GPU or else every core."),
 ]
 Address = Annotated[
-    str | None, Option(help="A Ray cluster to join. By default RAY_ADDRESS, or else a private Ray.")
+    str | None,
+    Option(
+        help="Run on this Ray cluster, or with 'local' on a private Ray, however small the input."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
 Seed = Annotated[int, Option(min=0)]
@@ -52,37 +49,21 @@ Asha = Annotated[bool, Option(help="Stop poor trials early.")]
 RunWorkers = Annotated[int, Option(min=1, help="Training workers of each run.")]
 
 
-def space(
-    file: str | None,
-    usual: dict[str, Any],
-    values: dict[str, Any],
-    make: Callable[[dict[str, Any]], Any],
-) -> "Space":
-    """From a file, or else the `usual` one. `make` turns settings into a recipe."""
-    from newsbase.settings import read_yaml
-    from pipelines.space import Space
-
-    written = read_yaml(file) if file else Space.around(make(values).settings, usual, values)
-    return Space.parse(written, lambda changes: make(values | changes).settings)
-
-
 def settings(config: str | None, assignments: list[str] | None) -> dict[str, Any]:
+    """Merge --config with --set. The settings' class converts the types later."""
     from newsbase.settings import collect
 
-    return collect(config, assignments or ())
+    return collect(config, pairs("--set", "key=value", assignments))
 
 
-@contextmanager
-def on_ray(address: str | None, *inputs: str | None, sweep: bool = False) -> Iterator[None]:
-    """A Ray session in which nothing reaches stdout. A mistyped input is refused before it."""
-    from newsbase.location import Location
-
-    for location in map(Location.of, filter(None, inputs)):
-        if not (location.is_file() or location.is_folder()):
-            raise InputError(f"{location} does not exist.")
-    # Ray frees the workers of a stopped trial only through its dashboard.
-    with redirect_stdout(sys.stderr), cluster.session(address, include_dashboard=sweep):
-        yield
+def pairs(option: str, form: str, assignments: list[str] | None) -> dict[str, str]:
+    found = {}
+    for assignment in assignments or ():
+        key, equals, value = map(str.strip, assignment.partition("="))
+        if not equals:
+            raise InputError(f"{option} takes {form}, not '{assignment}'.")
+        found[key] = value
+    return found
 
 
 def emit(report: dict[str, Any], as_json: bool, show: Callable[[dict[str, Any]], None]) -> None:

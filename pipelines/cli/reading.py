@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from newsbase.errors import InputError
 from newsbase.reading import Reading
+from pipelines.cli.options import pairs
 
 Command = Callable[..., None]
 option = partial(Option, rich_help_panel="Reading files")
@@ -42,23 +42,6 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def _columns(assignments: list[str] | None) -> dict[str, str]:
-    from keygen.corpus import TITLES
-    from newsrec.readers.articles import ARTICLES
-    from newsrec.readers.impressions import LISTS, LONG
-
-    known = sorted({name for layout in (ARTICLES, LISTS, LONG, TITLES) for name in layout.columns})
-    columns = {}
-    for assignment in assignments or ():
-        ours, equals, theirs = map(str.strip, assignment.partition("="))
-        if not equals or ours not in known:
-            raise InputError(
-                f"--column takes OURS=THEIRS, not '{assignment}'. Ours are: {', '.join(known)}."
-            )
-        columns[ours] = theirs
-    return columns
-
-
 def reads(*more: str) -> Callable[[Command], Command]:
     """Give a command --column, --encoding and the `more` options."""
     names = "columns", "encoding", *more
@@ -67,7 +50,7 @@ def reads(*more: str) -> Callable[[Command], Command]:
         @wraps(command)
         def run(*arguments: Any, **values: Any) -> None:
             given = {name: values.pop(name) for name in names if name in values}
-            given["columns"] = _columns(given.get("columns"))
+            given["columns"] = pairs("--column", "OURS=THEIRS", given.get("columns"))
             command(*arguments, **values, reading=Reading(**given))
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]

@@ -1,13 +1,12 @@
 """`newsdesk rec`"""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from newsbase.reading import USUAL, Reading
+from newsbase.reading import DEFAULT_READING, Reading
 from pipelines.cli import options as o
 from pipelines.cli import show
 from pipelines.cli.reading import reads_articles, reads_logs
@@ -31,10 +30,10 @@ def sample(
     seed: o.Seed = 0,
 ) -> None:
     """Generate logs to try things on: OUT/train and OUT/test."""
-    from newsrec.sample import write_sample
+    from pipelines import rec
 
-    write_sample(out, impressions, articles, language, seed)
-    show.say(f"Wrote generated logs to {out}/train and {out}/test.")
+    logs = rec.sample(out, impressions=impressions, articles=articles, language=language, seed=seed)
+    show.say(f"Wrote generated logs to {logs.train} and {logs.test}.")
 
 
 @app.command()
@@ -44,14 +43,13 @@ def prepare(
     out: o.Out,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Turn logs into Parquet, which later commands read faster, and summarise them."""
-    with o.on_ray(address, logs):
-        from pipelines.rec.prepare import prepare
+    from pipelines import rec
 
-        report = prepare(logs, out, reading)
-    o.emit(report, as_json, show.log_summary)
+    result = rec.prepare(logs, out=out, address=address, reading=reading)
+    o.emit(result.to_dict(), as_json, show.log_summary)
 
 
 @app.command()
@@ -72,22 +70,24 @@ def train(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Train a recommender: tanr-live unless --model says otherwise."""
-    from newsbase.folder import check_target
-    from newsrec.ranker import FORMAT
-    from newsrec.recipe import Recipe
+    from pipelines import rec
 
-    recipe = Recipe.of(model, o.settings(config, assignments), previous)
-    check_target(out, FORMAT)
-    with o.on_ray(address, *logs, valid):
-        from pipelines.execution import Execution
-        from pipelines.rec.train import open_split, train
-
-        split = open_split(logs, valid, recipe.settings.valid_share, reading)
-        report = train(split, recipe, out, Execution(workers), refit)
-    o.emit(report, as_json, show.training)
+    result = rec.train(
+        logs,
+        out=out,
+        model=model,
+        valid=valid,
+        previous=previous,
+        refit=refit,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
+    )
+    o.emit(result.to_dict(), as_json, show.training)
 
 
 @app.command()
@@ -99,18 +99,15 @@ def evaluate(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Measure AUC, MRR and nDCG, overall and by slice."""
-    from newsrec.ranker import Ranker
+    from pipelines import rec
 
-    ranker = Ranker.load(model, o.settings(config, assignments))
-    with o.on_ray(address, logs):
-        from pipelines.rec.evaluate import evaluate
-        from pipelines.rec.prepare import open_logs
-
-        report = evaluate(ranker, open_logs(logs, reading=reading))
-    o.emit(report, as_json, show.evaluation)
+    result = rec.evaluate(
+        model, logs, config=o.settings(config, assignments), address=address, reading=reading
+    )
+    o.emit(result.to_dict(), as_json, show.evaluation)
 
 
 @app.command()
@@ -123,18 +120,20 @@ def predict(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Rank every impression, in MIND's submission format. An OUT ending in .zip is zipped."""
-    from newsrec.ranker import Ranker
+    from pipelines import rec
 
-    ranker = Ranker.load(model, o.settings(config, assignments))
-    with o.on_ray(address, logs):
-        from pipelines.rec.evaluate import predict
-        from pipelines.rec.prepare import open_logs
-
-        report = predict(ranker, open_logs(logs, reading=reading), out)
-    o.emit(report, as_json, show.written)
+    result = rec.predict(
+        model,
+        logs,
+        out=out,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
+    )
+    o.emit(result.to_dict(), as_json, show.written)
 
 
 @app.command()
@@ -149,16 +148,12 @@ def recommend(
     ] = None,
     k: Annotated[int, Option("--k", min=1)] = 10,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Recommend articles to one reader, with reasons, without starting Ray."""
-    from newsbase.errors import InputError
-    from newsrec import Recommender
+    from pipelines import rec
 
-    recommender = Recommender.load(model, articles, reading)
-    if unknown := [each for each in history or () if each not in recommender.catalogue.row_of]:
-        raise InputError(f"{articles} has no article {unknown[0]}.")
-    items = recommender.recommend(history or (), k, explain=True)
+    items = rec.recommend(model, articles, history or (), k=k, reading=reading)
     o.emit({"items": list(map(asdict, items))}, as_json, show.recommendations)
 
 
@@ -178,26 +173,26 @@ def tune(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Search λ, K and the learning rate, or any --space. The winner is OUT/best."""
-    from newsrec.recipe import Recipe
+    from pipelines import rec
 
-    values = o.settings(config, assignments)
-    make = partial(Recipe.of, model)
-    searched = o.space(
-        space, {"topic_weight": {"uniform": [0, 1]}, "negatives": [2, 4, 8, 16]}, values, make
+    result = rec.tune(
+        logs,
+        out=out,
+        model=model,
+        valid=valid,
+        space=space,
+        search=search.value,
+        trials=trials,
+        asha=asha,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
     )
-    with o.on_ray(address, *logs, valid, sweep=True):
-        from pipelines.rec.train import open_split
-        from pipelines.rec.tune import tune
-        from pipelines.tuning import Search
-
-        split = open_split(logs, valid, make(values).settings.valid_share, reading)
-        report = tune(
-            split, make(values), Search(searched, search.value, trials, asha, workers), out
-        )
-    o.emit(report, as_json, show.sweep)
+    o.emit(result.to_dict(), as_json, show.sweep)
 
 
 @app.command()
@@ -215,22 +210,22 @@ def compare(
     assignments: o.Set = None,
     address: o.Address = None,
     as_json: o.Json = False,
-    reading: Reading = USUAL,
+    reading: Reading = DEFAULT_READING,
 ) -> None:
     """Train and test several models over several seeds, and write OUT/report.html."""
-    from newsbase.settings import for_each_model
-    from newsrec.models import MODELS
-    from newsrec.recipe import Recipe
+    from pipelines import rec
 
-    values = for_each_model(MODELS, models, o.settings(config, assignments))
-    recipes = [Recipe.of(name, own) for name, own in values.items()]
-    with o.on_ray(address, train, test, valid):
-        from pipelines.rec.compare import compare
-        from pipelines.rec.prepare import open_logs
-        from pipelines.rec.train import open_split
-
-        split = open_split([train], valid, recipes[0].settings.valid_share, reading)
-        report = compare(
-            split, open_logs(test, reading=reading), recipes, seeds, out, workers, ablations
-        )
-    o.emit(report, as_json, show.comparison)
+    result = rec.compare(
+        train,
+        test,
+        out=out,
+        models=models,
+        valid=valid,
+        seeds=seeds,
+        ablations=ablations,
+        workers=workers,
+        config=o.settings(config, assignments),
+        address=address,
+        reading=reading,
+    )
+    o.emit(result.to_dict(), as_json, show.comparison)

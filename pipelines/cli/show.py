@@ -34,7 +34,7 @@ console = Console(markup=False, highlight=False, emoji=False)
 
 
 def inert(text: str) -> str:
-    """Without the characters by which a title could command the terminal."""
+    """Remove the control characters by which a title could command the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
@@ -60,7 +60,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers_from
 
 
 def notes(report: Mapping[str, Any]) -> None:
-    """What a reader must know beside any figure."""
+    """Print what a reader must know beside any figure."""
     if report.get("protocol") == "replay":
         say("Protocol: replay. The log runs in time order; earlier events feed the live signals.")
     elif report.get("protocol") == "static":
@@ -71,7 +71,7 @@ def notes(report: Mapping[str, Any]) -> None:
     for remark in report.get("remarks", ()):
         say(remark)
     if report.get("sampled"):
-        from newsrec.negatives import SAMPLED
+        from newsrec.data.negatives import SAMPLED
 
         say(SAMPLED)
     if report.get("generated"):
@@ -103,10 +103,10 @@ def corpus_summary(report: Report) -> None:
 
 def training(report: Report) -> None:
     names = RANKING | KEYWORDS
-    figures = ", ".join(
+    metrics = ", ".join(
         f"{names[k]} {v:.4f}" for k, v in report["validation"].items() if k in names
     )
-    say(f"Saved {report['model']}, version {report['version']}. Validation: {figures}.")
+    say(f"Saved {report['model']}, version {report['version']}. Validation: {metrics}.")
     if report["epochs"]:
         say(
             f"Kept epoch {report['best_epoch']} of {len(report['epochs'])}, "
@@ -115,8 +115,8 @@ def training(report: Report) -> None:
     notes(report)
 
 
-def _interval(figures: Report) -> str:
-    return "{:.3f} to {:.3f}".format(*figures["intervals"]["auc"])
+def _interval(metrics: Report) -> str:
+    return "{:.3f} to {:.3f}".format(*metrics["intervals"]["auc"])
 
 
 def ranking(report: Report) -> None:
@@ -130,13 +130,13 @@ def evaluation(report: Report) -> None:
     rows = [
         [
             f"{kind} {name}",
-            figures["impressions"],
-            figures["auc"],
-            _interval(figures),
-            figures["ndcg@10"],
+            metrics["impressions"],
+            metrics["auc"],
+            _interval(metrics),
+            metrics["ndcg@10"],
         ]
         for kind, group in report["slices"].items()
-        for name, figures in group.items()
+        for name, metrics in group.items()
     ]
     table(["Slice", "Impressions", "AUC", "AUC, 95%", "nDCG@10"], rows)
     if report["topic_f1"]:
@@ -159,6 +159,10 @@ def transferred(verb: str, report: Report) -> None:
     notes(report)
 
 
+def deployment(report: Report) -> None:
+    say(f"Now serving {report['kind']} model {report['version']}.")
+
+
 def recommendations(report: Report) -> None:
     rows = []
     for item in report["items"]:
@@ -174,7 +178,7 @@ def recommendations(report: Report) -> None:
     table(["Recommended", "Topic", "Because of", "Score"], rows, numbers_from=3)
 
 
-def keyword_figures(report: Report) -> None:
+def keyword_metrics(report: Report) -> None:
     table(
         [f"{report['titles']:,} titles", report["model"]],
         [(n, report[k]) for k, n in KEYWORDS.items()],
@@ -189,8 +193,8 @@ def keywords(report: Report) -> None:
 
 def keyword_comparison(report: Report) -> None:
     rows = [
-        [name, *(figures[k] and f"{figures[k]:.3f}" for k in KEYWORDS)]
-        for name, figures in report["models"].items()
+        [name, *(metrics[k] and f"{metrics[k]:.3f}" for k in KEYWORDS)]
+        for name, metrics in report["models"].items()
     ]
     table(["Model", *KEYWORDS.values()], rows)
     for example in report["examples"][:3]:

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from newsbase.text import fold, tidy
-from newsrec import schema
+from newsbase.text.words import fold, tidy
+from newsrec.data import schema
 from serve.store.database import Database, pages
 from serve.store.tables import articles
 
@@ -58,7 +58,7 @@ def put(
 
 
 def delete(database: Database, article: str) -> bool:
-    """False if there never was such an article."""
+    """Mark an article as deleted. Return False if there never was such an article."""
     with database.writing() as (connection, seq):
         update = articles.update().where(articles.c.id == article).values(deleted=True, seq=seq)
         return connection.execute(update).rowcount > 0
@@ -84,7 +84,7 @@ def everything(database: Database) -> Iterator[pa.Table]:
 
 
 def search(database: Database, text: str, limit: int) -> pa.Table:
-    """The newest articles whose title holds every word of the text."""
+    """Return the newest articles whose title holds every word of the text."""
     holds = (articles.c.folded_title.contains(w, autoescape=True) for w in fold(tidy(text)).split())
     query = sa.select(articles).where(~articles.c.deleted, *holds)
     return as_table(database.rows(query.order_by(articles.c.added.desc()).limit(limit)))

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from newsbase.errors import InputError
-from serve.store import tables
+from serve.store import migrations, tables
 
 T = TypeVar("T")
 PAGE = 2_000
@@ -17,7 +17,7 @@ UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutErr
 
 
 def parse_url(text: str) -> sa.URL:
-    """With SQLite's path made absolute, since replicas have other working folders."""
+    """Parse a store's URL. SQLite's path is made absolute, since replicas work in other folders."""
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
@@ -57,31 +57,31 @@ class Database:
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
         try:
-            version = self._schema_version()
+            self._create_or_migrate()
         except sa.exc.DatabaseError as error:
             cause = str(error.orig).splitlines()[0]
             raise InputError(f"Cannot open the store {self.url}: {cause}") from None
-        if version != tables.VERSION:
-            raise InputError(
-                f"The store {self.url} has schema version {version}, and this release reads "
-                f"version {tables.VERSION}. Upgrade Newsdesk."
-            )
 
-    def _schema_version(self) -> int:
-        """Creates the tables if there are none, under a lock: two servers may start at once."""
+    def _create_or_migrate(self) -> None:
+        """Do it in one transaction, under a lock, because two servers may start at once."""
+        latest = migrations.latest_version()
         with self.engine.begin() as connection:
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7810325)"
             connection.exec_driver_sql(lock)
             if not sa.inspect(connection).has_table(tables.state.name):
                 tables.metadata.create_all(connection)
-                connection.execute(
-                    tables.state.insert().values(schema_version=tables.VERSION, clock=0)
+                connection.execute(tables.state.insert().values(schema_version=latest, clock=0))
+            version = connection.execute(sa.select(tables.state.c.schema_version)).scalar_one()
+            if version > latest:
+                raise InputError(
+                    f"The store {self.url} has schema version {version}, and this release reads "
+                    f"up to version {latest}. Upgrade Newsdesk."
                 )
-            return connection.execute(sa.select(tables.state.c.schema_version)).scalar_one()
+            migrations.migrate(connection, version)
 
     @contextmanager
     def writing(self) -> Iterator[tuple[sa.Connection, int]]:
-        """A transaction and its sequence number. It is durable when the block ends.
+        """Yield a transaction and its sequence number. It is durable when the block ends.
 
         The clock's row stays locked until the commit, so writers commit in the order of their
         numbers. A database sequence would not do: a replica that had read 8 would miss a late 7.
@@ -98,7 +98,7 @@ class Database:
     def paged(
         self, query: sa.Select, *key: sa.Column, size: int = PAGE
     ) -> Iterator[Sequence[sa.Row]]:
-        """All rows in the order of a unique key, without holding a transaction open."""
+        """Yield all rows in the order of a unique key, without holding a transaction open."""
         page = self.rows(query := query.order_by(*key).limit(size))
         while page:
             yield page
@@ -109,7 +109,7 @@ class Database:
         return self.rows(sa.select(tables.state.c.clock))[0].clock
 
     def insert(self, table: sa.Table) -> Any:
-        """An INSERT that can take an ON CONFLICT clause."""
+        """Return an INSERT that can take an ON CONFLICT clause."""
         return (sqlite if self.is_sqlite else postgresql).insert(table)
 
     def upsert(self, table: sa.Table) -> Any:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import safetensors.numpy
 import sqlalchemy as sa
 
-from newsrec.articles import events_of
-from newsrec.live import Events
+from newsrec.data.records import events_of
+from newsrec.signals.counts import Events
 from serve.store.database import Database, pages
 from serve.store.tables import feedback, impressions, reads
 
@@ -25,7 +25,7 @@ class Event:
     history: list[str] | None = None
 
     def merged(self, other: "Event") -> "Event":
-        """The same in any order and however often, but for the order of `shown`."""
+        """Combine two parts. Order and repeats change nothing but the order of `shown`."""
         longer, shorter = sorted((self.shown, other.shown), key=len, reverse=True)
         clicked = sorted({*self.clicked, *other.clicked})
         shown = list(dict.fromkeys([*longer, *shorter, *clicked]))
@@ -99,7 +99,7 @@ def record(database: Database, events: Sequence[Event], whole: bool = False) -> 
 
 
 def feedback_between(database: Database, after: int, through: int, since: int) -> Iterator[Events]:
-    """The changes to the live counts, of events from the time `since` on."""
+    """Yield the changes to the counts between two sequence numbers, for events from `since` on."""
     query = sa.select(feedback).where(
         feedback.c.seq > after, feedback.c.seq <= through, feedback.c.latest >= since
     )
@@ -109,7 +109,7 @@ def feedback_between(database: Database, after: int, through: int, since: int) -
 
 
 def history(database: Database, reader: str, limit: int) -> list[str]:
-    """The newest clicks, oldest first."""
+    """Return the reader's newest clicks, oldest first."""
     query = sa.select(reads.c.article).where(reads.c.reader == reader).limit(limit)
     newest = database.rows(query.order_by(reads.c.time.desc(), reads.c.article.desc()))
     return [row.article for row in reversed(newest)]
@@ -125,8 +125,9 @@ def erase(database: Database, reader: str) -> None:
 
 
 def with_histories(database: Database, since: int, until: int, limit: int) -> Iterator[list[Event]]:
-    """Impressions from `since` to before `until`. A history that was not supplied is the reader's
-    strictly earlier clicks.
+    """Yield pages of the impressions from `since` to just before `until`.
+
+    A history that was not supplied is the reader's strictly earlier clicks.
     """
     query = sa.select(impressions).where(impressions.c.time >= since, impressions.c.time < until)
     for page in database.paged(query, impressions.c.reader, impressions.c.id):

@@ -11,7 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from newsbase.errors import InputError
-from newsbase.folder import MANIFEST, Folder
+from newsbase.io.folder import MANIFEST, Folder
 from serve.store.database import Database
 from serve.store.tables import configured, deployments, model_files, vectors
 
@@ -31,7 +31,7 @@ def current(database: Database, kind: str) -> str | None:
 
 
 def last_change(database: Database, kind: str) -> int:
-    """The sequence number of the deployment that a rollback would undo, or 0 if there is none."""
+    """Return the sequence number of the deployment that a rollback would undo, or else 0."""
     rows = database.rows(_stack(kind))
     return rows[0].seq if len(rows) > 1 else 0
 
@@ -43,11 +43,11 @@ def previous(database: Database, kind: str) -> str:
 
 
 def upload(database: Database, folder: Folder) -> None:
-    """In small transactions, so that articles and events need not wait."""
-    manifest = folder.manifest | {"subfolder": "files"}
+    """Copy a model into the store, in small transactions so that other writes need not wait."""
+    manifest = folder.stored_manifest | {"subfolder": "files"}
     if database.rows(sa.select(deployments).where(deployments.c.model == manifest["version"])):
         return
-    files = {f"files/{name}": data for name, data in folder.read_all().items()}
+    files = {f"files/{name}": data for name, data in folder.stored_files.items()}
     for name, data in (files | {MANIFEST: json.dumps(manifest).encode()}).items():
         for start in range(0, len(data) or 1, PART_BYTES):
             part = {"name": name, "start": start, "data": data[start : start + PART_BYTES]}
@@ -59,7 +59,7 @@ def upload(database: Database, folder: Folder) -> None:
 
 @contextmanager
 def downloaded(database: Database, version: str) -> Iterator[Path]:
-    """A temporary copy of the model's folder."""
+    """Yield a temporary copy of a stored model's folder."""
     query = sa.select(model_files).where(model_files.c.model == version)
     with tempfile.TemporaryDirectory(prefix="newsdesk-") as folder:
         for (part,) in database.paged(query, model_files.c.name, model_files.c.start, size=1):
@@ -96,8 +96,9 @@ def pop(database: Database, kind: str, expected: str) -> None:
 
 
 def configure(database: Database, kind: str, folder: Folder) -> None:
-    """Deploy the model that a server starts with, unless it started with the same one last time:
-    a restart must not undo later deployments.
+    """Deploy the model that a server starts with, unless it started with the same one last time.
+
+    A restart must not undo later deployments.
     """
     row = {"kind": kind, "model": folder.manifest["version"]}
     if not database.rows(sa.select(configured).filter_by(**row)):

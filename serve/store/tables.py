@@ -12,7 +12,6 @@ from sqlalchemy import (
     Text,
 )
 
-VERSION = 1
 metadata = MetaData()
 
 # One row. Every write advances `clock` and stamps what it changes with the new value as `seq`.

@@ -7,11 +7,11 @@ import pyarrow as pa
 import sqlalchemy as sa
 import torch
 
-from newsbase.text import Runner, in_process
+from newsbase.text.transforms import Apply, directly
 from newsrec import Recommender
-from newsrec.articles import articles_table
+from newsrec.data.records import articles_table
+from newsrec.data.schema import text_keys
 from newsrec.models.base import Encodings
-from newsrec.schema import text_keys
 from serve.store.database import Database, pages
 from serve.store.tables import vectors
 
@@ -19,29 +19,29 @@ from serve.store.tables import vectors
 class VectorCache:
     def __init__(self, database: Database, recommender: Recommender) -> None:
         self.database, self.recommender = database, recommender
-        self.model = recommender.ranker.version
+        self.version = recommender.ranker.version
         self.encoded = 0
         """How many articles were not in the cache."""
         # This also loads the encoder, so that the first posted article need not wait for it.
         probe = recommender.encode(articles_table([{"id": "-", "title": "A headline"}]))
         self.shapes = {name: probe[name].shape[1:] for name in sorted(probe)}
 
-    def get(self, articles: pa.Table, run: Runner = in_process) -> Encodings:
+    def get(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
         texts = articles.select(["title", "abstract", "entities"]).to_pylist()
         keys = text_keys(map(json.dumps, texts)).tolist()
-        query = sa.select(vectors.c.content, vectors.c.data).where(vectors.c.model == self.model)
+        query = sa.select(vectors.c.content, vectors.c.data).where(vectors.c.model == self.version)
         data = {
             row.content: row.data
             for page in pages(keys)
             for row in self.database.rows(query.where(vectors.c.content.in_(page)))
         }
         if missing := {key: row for row, key in enumerate(keys) if key not in data}:
-            fresh = self.recommender.encode(articles.take(list(missing.values())), run)
+            fresh = self.recommender.encode(articles.take(list(missing.values())), apply)
             matrix = torch.cat([fresh[name].reshape(len(missing), -1) for name in self.shapes], 1)
             data |= zip(missing, map(bytes, matrix.numpy().astype("<f4")), strict=True)
             self.encoded += len(missing)
             for page in pages(sorted(missing)):  # in one order, so that two writers cannot deadlock
-                rows = [{"model": self.model, "content": key, "data": data[key]} for key in page]
+                rows = [{"model": self.version, "content": key, "data": data[key]} for key in page]
                 with self.database.engine.begin() as connection:
                     connection.execute(self.database.insert(vectors).on_conflict_do_nothing(), rows)
         numbers = np.frombuffer(b"".join(data[key] for key in keys), "<f4").reshape(len(keys), -1)

@@ -5,18 +5,19 @@ import numpy as np
 import polars as pl
 import pytest
 
-from keygen import local, splits
-from keygen.corpus import LABELLED, TITLES, open_corpus_tables, read_corpus, records
+from keygen.data import splits
+from keygen.data.corpus import read_corpus
+from keygen.data.readers import LABELLED, TITLES, open_corpus_tables, records, segmented_rows
 from newsbase.errors import InputError
-from newsbase.reading import USUAL, Reading
-from newsbase.tables import pieces
+from newsbase.io.tables import pieces
+from newsbase.reading import DEFAULT_READING, Reading
 
 
 def read(tmp_path, *rows):
     lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
     (tmp_path / "c.txt").write_text("\n".join(lines), "utf-8")
-    (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", LABELLED, USUAL))
-    return next(piece.parse(partial(read_corpus, reading=USUAL)))
+    (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", LABELLED, DEFAULT_READING))
+    return next(piece.parse(partial(segmented_rows, reading=DEFAULT_READING)))
 
 
 @pytest.mark.parametrize(
@@ -94,20 +95,20 @@ def test_keywords_as_text_equal_a_list_column(tmp_path, cell, separator):
     listed = pl.DataFrame({"title": ["Storm"], "keywords": [["rain", "O'Hare"]]})
     listed.write_parquet(tmp_path / "a.parquet")
     reading = Reading({"title": "headline", "keywords": "tags"}, keyword_separator=separator)
-    assert local.read(tmp_path / "a.csv", reading) == local.read(tmp_path / "a.parquet")
+    assert read_corpus(tmp_path / "a.csv", reading) == read_corpus(tmp_path / "a.parquet")
 
 
 def test_plain_text_is_a_title_per_line(tmp_path):
     titles = ['"Rain, rain', "title", "a\tb; c"]
     (tmp_path / "t.txt").write_text("\r\n\r\n".join(titles), "utf-8-sig")
-    (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", TITLES, USUAL))
-    found = next(piece.parse(lambda rows, table: list(records(rows, table, USUAL))))
+    (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", TITLES, DEFAULT_READING))
+    found = next(piece.parse(lambda rows, table: list(records(rows, table, DEFAULT_READING))))
     assert [record.title for record in found] == titles
 
 
 def test_the_splits_in_a_folder_are_never_read_together(tmp_path):
     for name in ("news_train_0", "news_train_1", "news_validation"):
         (tmp_path / f"{name}.csv").write_text(f"title,keywords\n{name},k\n")
-    assert local.read(tmp_path)["title"].to_pylist() == ["news_train_0", "news_train_1"]
+    assert read_corpus(tmp_path)["title"].to_pylist() == ["news_train_0", "news_train_1"]
     with pytest.raises(InputError, match="none is 'test'"):
-        local.read(tmp_path, part="test")
+        read_corpus(tmp_path, part="test")

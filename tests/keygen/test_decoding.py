@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from keygen.decoding import beam_search
+from keygen.models.seq2seq.decoding import beam_search
 
 END = 0
 

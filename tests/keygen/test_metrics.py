@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk.translate.bleu_score import corpus_bleu
 
-from keygen import metrics
+from keygen.evaluation import metrics
 
 SENTENCE = st.lists(st.sampled_from("abc"), min_size=4, max_size=9)
 
@@ -24,12 +24,12 @@ def test_figures_of_a_worked_example():
     gold, given = ["iPhone", "Apple", "phones", "launch"], ["iphone", "phones", "new"]
     sums = metrics.title_sums("New iPhone from Apple", gold, given, [*given, "apple"])
     sums.update(metrics.title_sums("Rain", ["weather"], [], []))
-    figures = metrics.figures(sums)
-    assert figures["f1"] == pytest.approx(4 / 7 / 2)
-    assert figures["f1@5"] == pytest.approx(6 / 9 / 2)
-    assert (figures["present_recall"], figures["absent_recall"]) == (1 / 2, 1 / 3)
+    means = metrics.means(sums)
+    assert means["f1"] == pytest.approx(4 / 7 / 2)
+    assert means["f1@5"] == pytest.approx(6 / 9 / 2)
+    assert (means["present_recall"], means["absent_recall"]) == (1 / 2, 1 / 3)
 
 
 def test_bleu_ignores_the_order_in_which_keywords_are_listed():
     gold = ["d e", "a", "z", "b c"]
-    assert metrics.figures(metrics.title_sums("a b c", gold, gold[::-1], []))["bleu4"] == 1
+    assert metrics.means(metrics.title_sums("a b c", gold, gold[::-1], []))["bleu4"] == 1

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from keygen import KeywordGenerator
+from keygen.data.corpus import read_corpus
+from keygen.evaluation.metrics import f1, hits
 from keygen.local import train
-from keygen.metrics import f1, hits
 from keygen.models import MODELS
-from keygen.spelling import Speller
+from keygen.spelling import SurfaceForms
 from newsbase.errors import InputError
-from newsbase.text import fold
+from newsbase.text.words import fold
 from tests.support import write_jsonl
 
 ODD = ["", " ", "！？", "利率", "Central Bank cuts rates", "央行" * 5000, "鑫垚犇", "a\u2028b\0"]
@@ -83,11 +84,11 @@ def test_unseen_names_come_back_whole_and_as_the_title_spells_them(name, tmp_pat
 
 
 def test_spelling():
-    speller = Speller("The party for 迈克尔·乔丹 and iPhone X", {"art": "Art"})
-    assert speller.spell(["iphone", "x"]) == ("iPhone X", True)
-    assert speller.spell(["迈克尔", "·", "乔丹"]) == ("迈克尔·乔丹", True)
-    assert speller.spell(["art"]) == ("Art", False)
-    assert speller.spell(["new", "york", "时报"]) == ("new york时报", False)
+    forms = SurfaceForms("The party for 迈克尔·乔丹 and iPhone X", {"art": "Art"})
+    assert forms.spell(["iphone", "x"]) == ("iPhone X", True)
+    assert forms.spell(["迈克尔", "·", "乔丹"]) == ("迈克尔·乔丹", True)
+    assert forms.spell(["art"]) == ("Art", False)
+    assert forms.spell(["new", "york", "时报"]) == ("new york时报", False)
 
 
 def test_tfidf_can_learn_its_idf(tmp_path):
@@ -105,10 +106,9 @@ def test_the_index_is_bounded(corpus):
 
 def test_a_training_title_never_meets_itself_in_the_index(tmp_path):
     """Each title's only keyword is its own, so meeting itself is the only way to suggest it."""
-    from keygen.local import read
 
     rows = [{"title": f"t{n} u{n // 2}", "keywords": [f"k{n}"]} for n in range(80)] * 2
-    table = read(write_jsonl(tmp_path / "c.jsonl", rows))
+    table = read_corpus(write_jsonl(tmp_path / "c.jsonl", rows))
     model = KeywordGenerator.start("hybrid", MODELS["hybrid"].Settings(), table).model
     assert not any(map(any, model.examples(table)["labels"].to_pylist()))
-    assert "k0" in model.sources.candidates(table[:1]).keys
+    assert "k0" in model.finder.candidates(table[:1]).keys

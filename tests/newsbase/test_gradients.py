@@ -1,10 +1,12 @@
 import subprocess
 import sys
 
+from pipelines.runtime.session import PRIVATE
+
 WORKER = """
 import sys, torch, torch.distributed as dist
-from newsbase import gradients
-from newsbase.optimizer import WordTable
+from newsbase.training import gradients
+from newsbase.training.optimizer import WordTable
 
 rank = int(sys.argv[1])
 dist.init_process_group("gloo", f"file://{sys.argv[2]}", world_size=2, rank=rank)
@@ -18,7 +20,8 @@ print(words.weight.grad.to_dense()[:4, 0].tolist())
 """
 
 
-def test_two_workers_get_the_mean_and_send_only_touched_rows(tmp_path):
+def test_two_workers_get_the_mean_and_send_only_touched_rows(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", PRIVATE["GLOO_SOCKET_IFNAME"])
     commands = ([sys.executable, "-c", WORKER, rank, tmp_path / "store"] for rank in "01")
     workers = [subprocess.Popen(each, stdout=subprocess.PIPE, text=True) for each in commands]
     for worker in workers:

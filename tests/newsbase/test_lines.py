@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
-from newsbase.files import File
-from newsbase.lines import MAX_LINE_BYTES, Lines, Text
-from newsbase.location import Location
+from newsbase.io.files import File
+from newsbase.io.lines import MAX_LINE_BYTES, Lines, Text
+from newsbase.io.location import Location
 
 
 def read(file, size):

@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from newsbase.optimizer import RowwiseAdam, WordTable
+from newsbase.training.optimizer import RowwiseAdam, WordTable
 
 
 def steps(weight, optimizer, gradients):

@@ -1,12 +1,13 @@
 import pytest
 
 from newsbase.errors import InputError
-from newsbase.settings import TrainSettings, collect
+from newsbase.settings import TrainSettings
+from pipelines.cli import options
 
 
 def test_set_overrides_the_config_file(tmp_path):
     (tmp_path / "c.yaml").write_text("epochs: 3\nlearning_rate: 3e-6\n")
-    settings = TrainSettings.parse(collect(str(tmp_path / "c.yaml"), ["epochs=5"]))
+    settings = TrainSettings.parse(options.settings(str(tmp_path / "c.yaml"), ["epochs=5"]))
     assert (settings.epochs, settings.learning_rate) == (5, 3e-6)
 
 
@@ -21,4 +22,4 @@ def test_set_overrides_the_config_file(tmp_path):
 )
 def test_mistakes_are_named(assignment, message):
     with pytest.raises(InputError, match=message):
-        TrainSettings.parse(collect(None, [assignment]))
+        TrainSettings.parse(options.settings(None, [assignment]))

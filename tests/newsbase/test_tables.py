@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
-from newsbase.files import shards
+from newsbase.io.files import shards
+from newsbase.io.tables import Layout, open_tables, pieces
 from newsbase.reading import Reading
-from newsbase.tables import Layout, open_tables, pieces
 
 LAYOUT = Layout("test", {"id": "id", "title": "title", "topic": "topic"}, ("id", "title"))
 ROWS = [("007", "Rain, then 雪", "weather"), ("2", 'A "big" win;', ""), ("3", "=1+1", "NA")]

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsbase import text
-from newsbase.headlines import headlines
+from newsbase.text import words as text
+from newsbase.text.headlines import headlines
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from newsbase.batching import Shard
 from newsbase.errors import InputError
+from newsbase.runner import LocalBlocks
 from newsbase.settings import TrainSettings
-from newsbase.training import STEPS_PER_CHECK, Loop
+from newsbase.training.batching import Shard
+from newsbase.training.loop import STEPS_PER_CHECK, Loop
 
-ROWS = Shard.of(pa.table({"x": np.linspace(0, 2, 40, dtype="f")}))
+ROWS = Shard.of(LocalBlocks.of([pa.table({"x": np.linspace(0, 2, 40, dtype="f")})]))
 
 
 class Mean(torch.nn.Module):
@@ -40,7 +41,7 @@ class Task:
     def measure(self, rows):
         return np.array([-abs(self.model.value.item() - 0.5)])
 
-    def figures(self, sums):
+    def metrics(self, sums):
         return {"fit": sums[0]}
 
 
@@ -84,7 +85,7 @@ def test_a_nan_loss_stops_with_the_best_weights_or_a_message():
 def test_a_long_epoch_is_not_finished_after_a_nan():
     task, steps = Task(), []
     task.model.poison = np.nan
-    rows = Shard.of(pa.table({"x": np.zeros(10_000, "f")}))
+    rows = Shard.of(LocalBlocks.of([pa.table({"x": np.zeros(10_000, "f")})]))
     with pytest.raises(InputError, match="NaN"):
         Loop(task, on_step=lambda epoch, step, _: steps.append(step)).run(rows, ROWS)
     assert steps[-1] == STEPS_PER_CHECK

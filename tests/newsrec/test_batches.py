@@ -1,8 +1,8 @@
 import numpy as np
 
 from newsbase.ragged import Ragged
-from newsrec.batches import click_rows, draw
-from newsrec.local import read_logs
+from newsrec.data.sources import read_logs
+from newsrec.training.examples import click_rows, draw
 from tests.support import write_logs
 
 

@@ -7,20 +7,20 @@ import transformers
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from newsbase.errors import InputError
-from newsbase.text import in_process
+from newsbase.text.transforms import directly
 from newsrec import Recommender
-from newsrec.articles import articles_table
+from newsrec.data.records import articles_table
+from newsrec.data.sample import write_sample
 from newsrec.features.terms import Terms, TermSettings
 from newsrec.local import train
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from newsrec.sample import write_sample
+from newsrec.training.recipe import Recipe
 from tests.support import edited, tiny
 
 
 def features(ranker, *titles):
     table = articles_table({"id": "-", "title": title} for title in titles)
-    return next(iter(ranker.extractors.values())).extract(table, in_process)
+    return next(iter(ranker.extractors.values())).extract(table, directly)
 
 
 @pytest.mark.parametrize("header", ["", "3 4\n"])
@@ -121,14 +121,14 @@ def test_dkn_links_entities_to_their_words_and_loads_their_vectors(logs, tmp_pat
     ranker = train(source, "dkn", **tiny("dkn", epochs=1))
     extractor = ranker.extractors["linked_tokens"]
     table = articles_table([{"id": "-", "title": "Why sleep clinics test", "entities": clinics}])
-    assert extractor.extract(table, in_process).values[:, 1].tolist() == [0, 1, 1, 0]
+    assert extractor.extract(table, directly).values[:, 1].tolist() == [0, 1, 1, 0]
     assert extractor.vectors.tolist() == [[0, 0, 0], [1, 2, 3]]
 
 
 def test_terms_are_scikit_learns_tf_idf():
     titles = ["aa bb bb", "bb cc", "cc dd aa aa", ""]
     table = articles_table({"id": "-", "title": title} for title in titles)
-    terms = Terms.create(TermSettings(min_count=1), table, in_process).adapted(table, in_process)
+    terms = Terms.create(TermSettings(min_count=1), table, directly).adapted(table, directly)
     reference = TfidfVectorizer(vocabulary=terms.vocabulary.words).fit_transform(titles)
-    found = terms.extract(table, in_process).values
+    found = terms.extract(table, directly).values
     np.testing.assert_allclose(found, np.stack([reference.indices, reference.data], 1), rtol=1e-6)

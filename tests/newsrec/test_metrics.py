@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, ndcg_score, roc_auc_score
 
 from newsbase.ragged import Ragged
-from newsrec.evaluation import topic_f_scores
-from newsrec.metrics import ranking_metrics, ranks
+from newsrec.evaluation.evaluator import topic_f_scores
+from newsrec.evaluation.metrics import ranking_metrics, ranks
 
 SCORES = st.sampled_from([-2.5, -1.0, -0.0, 0.0, 1.0, 3.0]) | st.floats(-9, 9, width=32)
 IMPRESSION = st.lists(st.tuples(SCORES, st.booleans()), min_size=2, max_size=14).filter(

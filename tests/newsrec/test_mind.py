@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from newsbase.errors import InputError
-from newsbase.reading import USUAL
-from newsrec.local import read_logs
-from newsrec.readers.source import Source
-from newsrec.summary import Summary
+from newsbase.io.location import Location
+from newsbase.reading import DEFAULT_READING
+from newsrec.data.readers.raw import RawLog
+from newsrec.data.sources import read_logs
+from newsrec.data.summary import Summary
 from tests.support import write_logs
 
 ARTICLES = [("N1", "news", "One"), ("N2", "", "Two"), ("N3", "sport", "Three")]
@@ -82,7 +83,7 @@ def test_a_malformed_row_is_named(tmp_path, row, cause):
 
 def test_a_repeated_article_is_counted_and_a_clash_refused(tmp_path):
     write_logs(tmp_path, ARTICLES * 2, [(NOON, "", "N1-1")])
-    source = Source.open(tmp_path, USUAL)
+    source = RawLog.open(Location.of(tmp_path), DEFAULT_READING)
     assert (source.articles["topic"].to_pylist(), source.repeated_articles) == (
         ["news", None, "sport"],
         3,

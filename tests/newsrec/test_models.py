@@ -7,14 +7,10 @@ import numpy as np
 import pytest
 
 from newsrec import Recommender
-from newsrec.local import read_logs, train
-from newsrec.metrics import ranking_metrics
+from newsrec.data.sources import read_logs
+from newsrec.local import train
 from newsrec.models import MODELS
-from newsrec.ranker import Ranker
-from newsrec.replay import Replay
-from newsrec.schema import Outcomes, milliseconds
-from newsrec.scoring import score_impressions
-from newsrec.summary import Summary
+from pipelines import rec
 from tests.support import edited, tiny
 
 AT = datetime(2026, 1, 11, tzinfo=UTC)
@@ -31,13 +27,18 @@ def recommender(name, rec_model, logs):
     return Recommender.load(rec_model(name), logs / "test")
 
 
-def test_it_finds_the_planted_interests(name, rec_model, logs):
-    ranker, (articles, impressions) = Ranker.load(rec_model(name)), read_logs(logs / "test")
-    counts = ranker.counts_before(Summary.of(impressions, len(articles)).start, articles)
-    impressions = Replay(milliseconds(articles["published"]), 60_000).run(impressions, counts)
-    scores = score_impressions(ranker.model, ranker.encode(articles), impressions)
-    auc = ranking_metrics(scores, Outcomes.of(impressions).clicked)[:, 0].mean()
-    assert auc == pytest.approx(0.5, abs=0.06) if name == "random" else auc > 0.55, auc
+@pytest.mark.parametrize(
+    "model", [name for name in MODELS if MODELS[name].features != ("identity",)]
+)
+def test_it_finds_the_planted_interests(model, planted, tmp_path):
+    rec.train(planted[0], model=model, out=tmp_path, **tiny(model))
+    assert rec.evaluate(tmp_path, planted[1]).auc > 0.85
+
+
+def test_the_baselines_find_nothing_and_what_everyone_clicks(rec_model, tmp_path):
+    logs = rec.sample(tmp_path, impressions=14_000, articles=800).test
+    assert rec.evaluate(rec_model("random"), logs).auc == pytest.approx(0.5, abs=0.03)
+    assert rec.evaluate(rec_model("popular"), logs).auc > 0.6
 
 
 def test_a_request_scores_the_same_alone_and_in_a_batch(recommender):
@@ -81,13 +82,14 @@ def test_only_the_newest_clicks_count(recommender):
     assert recommender.score(history, CANDIDATES, AT) == recommender.score(newest, CANDIDATES, AT)
 
 
-def test_recommendations_are_the_best_scores_and_their_reasons_add_up(recommender):
+def test_recommendations_are_the_best_scores_and_their_reasons_add_up(recommender, name):
     for history in HISTORY, []:
         items = recommender.recommend(history, 3, AT, explain=True)
         scores = recommender.score(history, [item.id for item in items], AT)
         assert [item.score for item in items] == pytest.approx(sorted(scores)[::-1], abs=1e-4)
-        for item in filter(lambda item: item.reasons, items):
-            assert sum(item.reasons.parts.values()) == pytest.approx(item.score, abs=1e-4)
+        totals = [item.reasons and sum(item.reasons.parts.values()) for item in items]
+        assert len(totals) == 3
+        assert totals == (pytest.approx(scores, abs=1e-4) if "tanr" in name else [None] * 3)
 
 
 def test_it_trains_without_topics_and_loads_as_it_was_saved(name, logs, tmp_path):

@@ -9,15 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
+from newsbase.io.location import Location
+from newsbase.io.tables import pieces
 from newsbase.reading import Reading
-from newsbase.text import language_of, words
-from newsrec.live import HOUR, SITE, Events
-from newsrec.local import read_logs
-from newsrec.negatives import LiveArticles, sightings
-from newsrec.readers.articles import read_articles
-from newsrec.readers.histories import assemble
-from newsrec.readers.source import Source
-from newsrec.schema import NEVER, reader_groups
+from newsbase.text.words import language_of, words
+from newsrec.data.negatives import RecentArticles, sightings
+from newsrec.data.readers.articles import read_articles
+from newsrec.data.readers.histories import assemble
+from newsrec.data.readers.raw import RawLog
+from newsrec.data.schema import HOUR, NEVER, reader_groups
+from newsrec.data.sources import read_logs
+from newsrec.signals.counts import SITE, Events
 from tests.support import as_long_form, edited, with_earlier_clicks
 
 HEADER = "impression_id,user_id,time,article_id,clicked"
@@ -56,9 +58,9 @@ def test_long_form_reads_like_mind_form_in_any_pieces_and_partitions(
     long = folder / f"long.{writer.removeprefix('write_')}"
     getattr(as_long_form(folder / "behaviors.tsv"), writer)(long)
 
-    source = Source.open(long, Reading())
+    source = RawLog.open(Location.of(long), Reading())
     fragments = pa.concat_tables(
-        t for piece in source.pieces(size) for t in piece.parse(source.parser)
+        t for piece in pieces(source.tables, size) for t in piece.parse(source.parser)
     )
     keys = reader_groups(fragments, partitions)
     whole = [t for key in np.unique(keys) for t in assemble(fragments.filter(keys == key))]
@@ -123,8 +125,8 @@ def test_times(tmp_path, text, reading):
 def test_a_day_above_twelve_anywhere_settles_the_order_of_all_dates(tmp_path):
     rows = [f"{n},U{n},05/01/2026,a,1" for n in range(20_000)]
     assert read(tmp_path, HEADER, *rows, "x,U,13/01/2026,a,1")["time"][0].month == 1
-    source = Source.open(tmp_path, Reading())
-    assert next(next(source.pieces(100)).parse(source.parser))["time"][0].as_py().month == 1
+    source = RawLog.open(Location.of(tmp_path), Reading())
+    assert next(next(pieces(source.tables, 100)).parse(source.parser))["time"][0].as_py().month == 1
 
 
 @pytest.mark.parametrize(
@@ -209,7 +211,7 @@ def test_negatives_are_live_unread_and_no_exposures(tmp_path):
     read(tmp_path, "user_id,time,article_id", *clicks, "X,2026-01-05 03:01,e")
     impressions = read_logs(tmp_path)[1]
     published = np.array([NEVER] * 5 + [impressions["time"][3].value - HOUR // 2])
-    live = LiveArticles.of([sightings(impressions)], published)
+    live = RecentArticles.of([sightings(impressions)], published)
     drawn = live.add_negatives(impressions)
     assert drawn["candidates"][3].as_py() == [3, 1, 5]  # a is stale, c is read, e is not yet out
     assert drawn["clicked"][3].as_py() == [True, False, False]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from newsrec.evaluation import GROUPS
-from newsrec.significance import paired_test
+from newsrec.evaluation.evaluator import GROUPS
+from newsrec.evaluation.significance import paired_test
 
 READERS = np.random.default_rng(0).uniform(0.3, 0.9, GROUPS)
 

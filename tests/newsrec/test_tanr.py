@@ -3,13 +3,13 @@ import pytest
 import torch
 
 from benchmarks.textbook import Textbook, padded
-from newsrec.batches import click_rows
-from newsrec.local import read_logs
+from newsrec.data.sources import read_logs
+from newsrec.data.summary import Summary
+from newsrec.kernels.ops import dropout
 from newsrec.models.base import click_loss, topic_loss
-from newsrec.models.layers import dropout
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from newsrec.summary import Summary
+from newsrec.training.examples import click_rows
+from newsrec.training.recipe import Recipe
 from tests.support import tiny
 
 

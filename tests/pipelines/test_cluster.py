@@ -18,17 +18,19 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.cluster_utils import Cluster
 
 from newsbase.errors import InputError
-from pipelines.capacity import Capacity
-from pipelines.cluster import EMBEDDED
-from pipelines.execution import Execution
+from pipelines.runtime.capacity import Capacity
+from pipelines.runtime.runner import RayRunner
+from pipelines.runtime.session import IS_PRIVATE, private_environment
 from tests.support import as_options, eventually, free_port, tiny
 
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 CONFIG = yaml.safe_load((ROOT / "cluster.yaml").read_text())
 DRIVER = """
-import json, sys
-from pipelines import cli, cluster
-with cluster.session(sys.argv[1]):
+import json, os, sys
+from pipelines import cli
+from pipelines.runtime.session import session
+os.environ["RAY_ADDRESS"] = sys.argv[1]
+with session():
     for command in json.loads(sys.argv[2]):
         cli.app([*command, "--json"], standalone_mode=False)
 """
@@ -70,8 +72,8 @@ def environment(tmp_path):
     values = {"HOME": str(tmp_path), "AWS_EC2_METADATA_DISABLED": "true"}
     values |= {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
     values |= {"AWS_DEFAULT_REGION": "us-east-1", "PATH": f"{BIN}:{os.environ['PATH']}"}
-    with mock.patch.dict(os.environ, values):
-        del os.environ[EMBEDDED]
+    with private_environment(), mock.patch.dict(os.environ, values):
+        del os.environ[IS_PRIVATE]
         yield os.environ
 
 
@@ -121,9 +123,9 @@ def test_the_other_stages(two_nodes, tmp_path):
     data = "s3://news/data"
     driver = two_nodes.start(
         "keywords prepare s3://news/corpus --out s3://news/data",
-        "keywords train s3://news/data --set epochs=1 --out s3://news/kw",
-        "keywords evaluate s3://news/kw s3://news/corpus",
-        "keywords generate s3://news/kw s3://news/corpus --out s3://news/out.jsonl",
+        "keywords train s3://news/data --set epochs=1 --out s3://news",
+        "keywords evaluate s3://news s3://news/corpus",
+        "keywords generate s3://news s3://news/corpus --out s3://news/out.jsonl",
         f"rec tune {logs} {live} --trials 2 --out s3://news/sweep",
         f"rec compare {logs} {test} {live} --models popular,tanr-live --seeds 1 --out s3://news/c",
         f"rec evaluate s3://news/sweep/best {test}",
@@ -142,6 +144,7 @@ def test_the_other_stages(two_nodes, tmp_path):
     assert json.loads(two_nodes.read("kw-sweep/best/manifest.json"))["model"] == "hybrid"
     assert "hybrid" in two_nodes.read("k/report.html")
     assert again["impressions"] == 200
+    assert [bucket["Name"] for bucket in two_nodes.s3.list_buckets()["Buckets"]] == ["news"]
 
 
 @pytest.fixture
@@ -191,7 +194,7 @@ def test_the_cluster_config_is_valid_and_opens_only_ssh():
 
 def test_gpus_that_the_autoscaler_can_add_are_used_and_more_are_refused(ray_session):
     at_most = Capacity.of_config(CONFIG)
-    assert Execution(at_most=at_most).scaling().use_gpu
-    assert Execution(8, at_most=at_most).scaling().num_workers == 8
+    assert RayRunner(at_most=at_most).scaling().use_gpu
+    assert RayRunner(8, at_most=at_most).scaling().num_workers == 8
     with pytest.raises(InputError, match="9 workers are too many for the 8 GPUs"):
-        Execution(9, at_most=at_most).scaling()
+        RayRunner(9, at_most=at_most).scaling()

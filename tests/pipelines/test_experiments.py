@@ -6,8 +6,9 @@ import ray
 
 from newsbase.settings import read_yaml
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe
-from pipelines.rec import compare
+from newsrec.training.recipe import Recipe
+from pipelines import rec
+from pipelines.experiments import rec_comparison as compare
 from tests.support import as_options, edited, eventually, tiny
 
 
@@ -16,8 +17,9 @@ def rows_of(file):
         return list(csv.DictReader(text))
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_failure_stops_poor_trials_and_frees_their_workers(
-    newsdesk, logs, tmp_path
+    ray_session, newsdesk, logs, tmp_path
 ):
     (tmp_path / "space.yaml").write_text("learning_rate: [0.005, 1e30, 1e-7]\n")
     settings = tiny("tanr", epochs=10, patience=10)
@@ -54,7 +56,8 @@ def test_a_bad_space_is_refused_before_any_trial(newsdesk, logs, tmp_path, space
     assert message in newsdesk("rec", "tune", logs / "train", *options, fails=True)
 
 
-def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_compare_writes_every_table_and_resumes(ray_session, newsdesk, logs, tmp_path, monkeypatch):
     monkeypatch.setattr(compare, "ATTENTION", {"none": (False, False), "both": (True, True)})
     monkeypatch.setattr(compare, "TOPIC_WEIGHTS", (0.2,))
 
@@ -78,3 +81,18 @@ def test_compare_writes_every_table_and_resumes(newsdesk, logs, tmp_path, monkey
     again = newsdesk(*command)
     assert "3 runs, 1 at a time; 2 are done already" in newsdesk.stderr
     assert json.dumps(again["models"][2:]) == json.dumps(report["models"][2:])
+
+
+@pytest.mark.slow
+def test_other_code_compares_and_tunes_afresh(ray_session, logs, tmp_path, capsys, monkeypatch):
+    def run():
+        options = {"out": tmp_path, "epochs": 1}
+        rec.compare(logs / "train", logs / "test", models=["random"], seeds=1, **options)
+        rec.tune(logs / "train", model="random", space={"seed": [1]}, search="grid", **options)
+        return capsys.readouterr().err
+
+    run()
+    monkeypatch.setattr("pipelines.stages.train._code_version", lambda: "other")
+    said = run()
+    assert "0 are done already" in said
+    assert "Resuming" not in said

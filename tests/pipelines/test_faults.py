@@ -9,15 +9,20 @@ from unittest import mock
 
 import psutil
 import pytest
+from pyarrow import fs
 
+from newsbase import progress
+from newsbase.io.location import Location
+from newsbase.runner import LocalRunner
 from newsrec.ranker import Ranker
-from newsrec.task import RecTask
-from pipelines import progress
+from newsrec.training.task import RecTask
+from pipelines import InputError, rec
+from pipelines.stages.train import checkpoints_of
 from tests.support import as_options, tiny
 
 SAVE_UNTIL_KILLED = """
 import os, signal, sys
-from newsbase.location import Location
+from newsbase.io.location import Location
 from newsrec.ranker import Ranker
 write = Location.write
 def write_and_die(file, data):
@@ -28,7 +33,8 @@ Ranker.load(sys.argv[1]).save(sys.argv[2])
 """
 
 
-def test_training_outlives_a_killed_worker(newsdesk, logs, tmp_path):
+@pytest.mark.slow
+def test_training_outlives_a_killed_worker(ray_session, newsdesk, logs, tmp_path):
     command = "rec", "train", logs / "train", "--model", "tanr", "--workers", 2, "--json"
     command += tuple(as_options(tiny("tanr", epochs=4, batch_size=8)))
     say, killed = progress.say, []
@@ -47,19 +53,63 @@ def test_training_outlives_a_killed_worker(newsdesk, logs, tmp_path):
     assert [epoch["epoch"] for epoch in report["epochs"]] == [1, 2, 3, 4]
 
 
-def test_only_the_same_settings_and_data_name_the_same_run(newsdesk, logs, tmp_path):
-    names = []
+@pytest.fixture
+def interrupted(logs, tmp_path):
+    """A function that trains, whose first call was interrupted after its second epoch."""
 
-    def stop(task, rows, valid, execution, folder, refit):
-        names.append(folder.name)
-        raise OSError("stopped")
+    def train(**changes):
+        options = {"model": "tanr", "out": tmp_path / "model", **tiny("tanr", epochs=3)}
+        return rec.train(logs / "test", **options | changes)
 
-    with mock.patch("pipelines.training.train", stop):
-        for more in [], [], ["--set", "seed=1"], ["--until", "2026-01-10"], ["--workers", 2]:
-            command = "rec", "train", logs / "train", "--model", "random", "--out", tmp_path / "m"
-            newsdesk(*command, *more, fails=True)
-    assert names[0] == names[1]
-    assert len(set(names)) == 4
+    def interrupt(message):
+        if message.startswith("Epoch 2"):
+            raise KeyboardInterrupt
+
+    with mock.patch.object(progress, "say", interrupt), pytest.raises(KeyboardInterrupt):
+        train()
+    return train
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(interrupted, tmp_path, capsys):
+    resumed = interrupted()
+    assert "Resuming after epoch 2" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert resumed.version == interrupted().version
+
+
+def test_other_settings_data_or_code_start_afresh(interrupted, capsys, monkeypatch):
+    interrupted(seed=1)
+    interrupted(until="2026-01-11 20:00")
+    monkeypatch.setattr("pipelines.stages.train._code_version", lambda: "other")
+    interrupted()
+    assert "Resuming" not in capsys.readouterr().err
+
+
+def test_checkpoints_go_only_after_success(interrupted, capsys):
+    for owner, step, error in (LocalRunner, "train", InputError), (Ranker, "save", OSError):
+        with mock.patch.object(owner, step, side_effect=error), pytest.raises(error):
+            interrupted()
+    capsys.readouterr()
+    interrupted()
+    assert "Resuming after epoch 3" in capsys.readouterr().err
+
+
+def test_the_checkpoints_of_a_whole_bucket_are_inside_it():
+    store = fs.SubTreeFileSystem("/nowhere", fs.LocalFileSystem())
+    found = [checkpoints_of(Location(store, path, path)).path for path in ("news", "news/model")]
+    assert found == ["news/.checkpoints", "news/model.checkpoints"]
+
+
+def test_saving_prepared_data_again_spares_a_run_that_reads_it(logs, tmp_path):
+    def prepare_again(message):
+        if message.startswith("Reading") and str(tmp_path) in message:
+            rec.prepare(logs / "train", out=tmp_path / "data")
+
+    rec.prepare(logs / "test", out=tmp_path / "data")
+    with mock.patch.object(progress, "say", prepare_again):
+        trained = rec.train(tmp_path / "data", model="popular", out=tmp_path / "model")
+    assert trained.validation.impressions == 20
+    assert rec.check(tmp_path / "data").impressions == 1200
 
 
 def test_a_kill_while_saving_leaves_the_previous_model(rec_model, tmp_path):

@@ -4,6 +4,8 @@ import json
 import pytest
 
 from keygen import KeywordGenerator
+from pipelines import InputError, keywords
+from pipelines.runtime.capacity import total_cores
 from tests.support import write_jsonl
 
 
@@ -14,7 +16,7 @@ def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
     assert summary["train"] + summary["test"] == pytest.approx(800, abs=60)
     assert summary["test"] == pytest.approx(80, abs=30)
     assert summary["keywords_per_title"] == {"3": summary["train"] + summary["test"]}
-    options = "--workers", 2, "--set", "epochs=3", "--json"
+    options = "--set", "epochs=3", "--json"
     trained = newsdesk("keywords", "train", data, "--out", model, *options)
     assert trained["epochs"][0]["rows"] + trained["validation"]["titles"] == summary["train"]
     report = newsdesk("keywords", "evaluate", model, data, "--json")
@@ -26,18 +28,27 @@ def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
     assert min(report[name] for name in ("f1", "bleu1", "bleu4", "absent_recall")) > 0.8
 
 
-def test_a_corpus_in_many_small_pieces_is_prepared_in_few(newsdesk, tmp_path):
-    def prepare(keywords, **outcome):
-        (tmp_path / "corpus").mkdir(exist_ok=True)
-        for number in range(20):
-            rows = [{"title": f"Cup final {number}", "keywords": keywords}]
-            write_jsonl(tmp_path / "corpus" / f"{number}.jsonl", rows)
-        command = "keywords", "prepare", tmp_path / "corpus", "--out", tmp_path / "data", "--json"
-        return newsdesk(*command, **outcome)
+def test_a_corpus_in_many_small_pieces_is_prepared_in_few(address, tmp_path):
+    cores = total_cores() if address else 1
+    count = 5 * cores
 
-    assert prepare(["cup"])["train"] == 20
-    assert len(list(tmp_path.glob("data/*/train/*.parquet"))) <= 8
-    assert "no usable rows (20 no keywords)" in prepare([], fails=True)
+    def prepare(tags):
+        (tmp_path / "corpus").mkdir(exist_ok=True)
+        for number in range(count):
+            rows = [{"title": f"Cup final {number}", "keywords": tags}]
+            write_jsonl(tmp_path / "corpus" / f"{number}.jsonl", rows)
+        return keywords.prepare(tmp_path / "corpus", out=tmp_path / "data", address=address)
+
+    assert prepare(["cup"]).train == count
+    assert 1 <= len(list(tmp_path.glob("data/*/train/*.parquet"))) <= 2 * cores
+    with pytest.raises(InputError, match=f"no usable rows .{count} no keywords"):
+        prepare([])
+
+
+def test_generate_never_overwrites_a_shard_of_its_input(keyword_model, tmp_path):
+    shard = write_jsonl(tmp_path / "1.jsonl", [{"title": "央行下调利率"}])
+    with pytest.raises(InputError, match="would overwrite the input"):
+        keywords.generate(keyword_model(), tmp_path, out=shard)
 
 
 def test_generate_keeps_every_row_in_order(newsdesk, keyword_model, tmp_path):
@@ -57,7 +68,7 @@ def test_generate_keeps_every_row_in_order(newsdesk, keyword_model, tmp_path):
 
 
 @pytest.mark.slow
-def test_compare_writes_a_report_in_which_text_stays_text(newsdesk, corpus, tmp_path):
+def test_compare_writes_a_report_in_which_text_stays_text(ray_session, newsdesk, corpus, tmp_path):
     test = write_jsonl(
         tmp_path / "test.jsonl", [{"title": "=1+1 <b>央行下调利率", "keywords": ["利率"]}]
     )

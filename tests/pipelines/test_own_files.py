@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from newsrec.local import read_logs
+from newsrec.data.sources import read_logs
 from tests.support import as_long_form, edited, with_earlier_clicks
 
 MAPPING = "--column", "title=headline"

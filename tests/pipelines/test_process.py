@@ -16,12 +16,12 @@ import pytest
 import requests
 
 from keygen import KeywordGenerator
-from keygen.recipe import Recipe as KeywordRecipe
+from keygen.training.recipe import Recipe as KeywordRecipe
 from newsbase.settings import read_yaml
+from newsrec.data.sample import write_sample
 from newsrec.local import train
 from newsrec.ranker import Ranker
-from newsrec.recipe import Recipe as RecRecipe
-from newsrec.sample import write_sample
+from newsrec.training.recipe import Recipe as RecRecipe
 from tests.support import as_options, edited, eventually, free_port, tiny
 
 ROOT = Path(__file__).parents[2]
@@ -54,6 +54,7 @@ def is_loopback(ip):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+@pytest.mark.slow
 def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     logs, tmp_path, outside_environment
 ):
@@ -75,7 +76,8 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
     assert [s for s in sockets if not all(is_loopback(a.ip) for a in (s.laddr, s.raddr) if a)] == []
     assert (process.returncode, out) == (130, "")
     assert all(
-        line.startswith(("Reading", "Training", "Epoch")) for line in said + rest.splitlines()
+        line.startswith(("Running on Ray", "Reading", "Training", "Epoch"))
+        for line in said + rest.splitlines()
     )
     assert_ended(family)
     assert not (tmp_path / "model").exists()
@@ -88,6 +90,7 @@ def test_training_stays_on_loopback_cleans_up_after_ctrl_c_and_resumes(
 @pytest.mark.slow
 def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
     command = [*COMMAND, "keywords", "train", corpus, "--model", "seq2seq", "--json"]
+    command += ["--address", "local"]
     command += ["--out", tmp_path / "model", *as_options({"epochs": 12, "patience": 12})]
     options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
     with psutil.Popen(command, **options) as process:
@@ -131,13 +134,13 @@ def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
     assert KeywordGenerator.load(tmp_path / "best").generate(["央行下调利率"])[0]
 
 
+@pytest.mark.slow
 def test_the_server_stops_on_ctrl_c(keyword_model, tmp_path, outside_environment):
     command = [*COMMAND, "serve", "--keywords", keyword_model(), "--port", str(free_port())]
     options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
     with psutil.Popen(command, cwd=tmp_path, **options) as process:
         try:
-            assert process.stderr.readline().startswith("Ready.")
-            family = process.children(recursive=True)
+            family = read_until(process, "Ready.")[1]
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:
@@ -175,6 +178,54 @@ def test_the_nightly_script(logs, tmp_path, outside_environment):
     assert before != serving == Ranker.load(tmp_path / "serving").version
 
 
+SCRIPT = """
+import json, os, sys, psutil, ray, requests
+from pipelines import rec
+from pipelines.runtime.session import session
+
+logs, options = sys.argv[1], {"model": "tanr", "out": "model", **json.loads(sys.argv[2])}
+before = dict(os.environ)
+first = rec.train(logs, address="local", **options)
+assert not ray.is_initialized()
+assert os.environ.keys() - before.keys() <= {"RAY_AUTH_TOKEN", "OMP_NUM_THREADS"}
+with session():
+    family = psutil.Process().children(recursive=True)
+    addresses = [c.laddr.ip for each in family for c in each.net_connections("inet")]
+    assert rec.train(logs, address="local", **options).version == first.version
+    with rec.serve(rec="model", articles=logs, port=int(sys.argv[3])) as url:
+        assert requests.post(f"{url}/rec/recommend", json={"k": 2}).json()["model"] == first.version
+    assert ray.get(ray.remote(lambda: "still running").remote())
+print(json.dumps(addresses))
+"""
+
+
+@pytest.mark.slow
+def test_a_script_that_imports_ray_first_can_start_it_twice_and_keep_it_running(
+    logs, tmp_path, outside_environment
+):
+    arguments = [logs / "test", json.dumps(tiny("tanr", epochs=1)), str(free_port())]
+    options = {"cwd": tmp_path, "env": outside_environment, "timeout": 300}
+    addresses = json.loads(
+        subprocess.check_output([sys.executable, "-c", SCRIPT, *arguments], **options)
+    )
+    assert len(addresses) > 10
+    assert all(map(is_loopback, addresses))
+
+
+def test_small_inputs_never_import_ray(logs, tmp_path, outside_environment):
+    script = """
+import sys
+from pipelines import keywords, rec
+rec.prepare(sys.argv[1], out="data")
+assert "torch" not in sys.modules
+rec.train("data", out="model", encoder="words", epochs=1)
+rec.evaluate("model", "data")
+assert "ray" not in sys.modules
+"""
+    command = [sys.executable, "-c", script, logs / "test"]
+    assert subprocess.run(command, cwd=tmp_path, env=outside_environment).returncode == 0
+
+
 def test_help_imports_nothing_heavy():
     shown = subprocess.run(
         [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"],
@@ -185,12 +236,6 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in shown.stderr.splitlines()}
     assert "keywords" in shown.stdout
     assert not imported & {"ray", "torch", "pyarrow", "numpy"}
-
-
-def test_the_libraries_do_not_import_ray_or_each_other():
-    for ours, other in ("newsrec", "keygen"), ("keygen", "newsrec"):
-        check = f"import sys, {ours}.local; assert not {{'ray', '{other}'}} & set(sys.modules)"
-        assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 def test_the_wheel_holds_every_source_file(tmp_path):

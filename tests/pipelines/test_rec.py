@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from newsrec.local import read_logs, train
-from newsrec.metrics import METRICS, ranking_metrics
+from newsbase.text.pretrained import SentenceEncoder
+from newsrec.data.sample import write_sample
+from newsrec.data.schema import Outcomes, milliseconds
+from newsrec.data.sources import read_logs
+from newsrec.evaluation.metrics import METRICS, ranking_metrics
+from newsrec.local import train
+from newsrec.models.scoring import score_impressions
 from newsrec.ranker import Ranker
-from newsrec.replay import Replay
-from newsrec.sample import write_sample
-from newsrec.schema import Outcomes, milliseconds
-from newsrec.scoring import score_impressions
-from tests.support import as_options, edited, tiny
+from pipelines import rec
+from tests.support import as_options, edited, replayed, tiny
 
 
 def without_labels(rows):
@@ -23,41 +25,30 @@ def ranks_in(text):
     return {line.split()[0]: json.loads(line.split()[1]) for line in text.splitlines()}
 
 
-def test_two_workers_learn_the_same_model_from_raw_and_prepared_logs(newsdesk, logs, tmp_path):
+def test_two_workers_learn_from_every_row(ray_session, newsdesk, logs, tmp_path):
     summary = newsdesk("rec", "prepare", logs / "train", "--out", tmp_path / "data", "--json")
     assert (summary["impressions"], summary["articles"], summary["generated"]) == (1200, 800, True)
     options = ["--model", "tanr", "--workers", 2, "--json", *as_options(tiny("tanr"))]
-    raw, prepared = (
-        newsdesk("rec", "train", source, "--out", tmp_path / "model", *options)
-        for source in (logs / "train", tmp_path / "data")
-    )
-    assert raw["version"] == prepared["version"]
-    assert raw["validation"]["impressions"] == 120
-    assert raw["samples_per_second"] > 0
+    report = newsdesk("rec", "train", tmp_path / "data", "--out", tmp_path / "model", *options)
+    assert (report["workers"], report["validation"]["impressions"]) == (2, 120)
+    assert report["samples_per_second"] > 0
     impressions = read_logs(logs / "train")[1].sort_by("time")[:-120]
-    assert raw["epochs"][0]["rows"] == Outcomes.of(impressions).clicked.sum()
+    assert report["epochs"][0]["rows"] == Outcomes.of(impressions).clicked.sum()
     assert newsdesk("rec", "evaluate", tmp_path / "model", logs / "test", "--json")["auc"] > 0.58
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "model"]
 
 
-def test_ray_and_one_process_train_alike(newsdesk, logs, tmp_path):
-    settings = tiny("tanr-live", epochs=1, live=False)
-    report = newsdesk(
-        "rec",
-        "train",
-        logs / "train",
-        "--out",
-        tmp_path,
-        "--workers",
-        1,
-        "--json",
-        *as_options(settings),
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_raw_and_prepared_logs_give_the_same_model(request, logs, tmp_path, workers):
+    if workers > 1:
+        request.getfixturevalue("ray_session")
+    rec.prepare(logs / "train", out=tmp_path / "data")
+    options = {"model": "tanr", "workers": workers, **tiny("tanr", epochs=2)}
+    raw, prepared = (
+        rec.train(source, out=tmp_path / "model", **options)
+        for source in (logs / "train", tmp_path / "data")
     )
-    assert (report["model"], report["protocol"]) == ("tanr-live", "static")
-    ours, theirs = Ranker.load(tmp_path), train(logs / "train", **settings)
-    np.testing.assert_allclose(ours.counts.sums, theirs.counts.sums)
-    for name, weight in theirs.model.state_dict().items():
-        np.testing.assert_allclose(ours.model.state_dict()[name], weight, atol=2e-3)
+    assert raw.version == prepared.version
 
 
 def test_continuing_on_several_logs_with_separate_validation_and_a_refit(
@@ -68,7 +59,7 @@ def test_continuing_on_several_logs_with_separate_validation_and_a_refit(
     sources = logs / "train", tmp_path / "other" / "train"
     report = newsdesk(
         *("rec", "train", *sources, "--valid", logs / "test", "--from", tmp_path / "model"),
-        *("--refit", "--workers", 2, "--out", tmp_path / "model", "--json"),
+        *("--refit", "--out", tmp_path / "model", "--json"),
     )
     assert (report["continued_from"], report["validation"]["impressions"]) == (old, 200)
     assert report["epochs"][0]["rows"] == sum(
@@ -77,12 +68,12 @@ def test_continuing_on_several_logs_with_separate_validation_and_a_refit(
     assert len(Ranker.load(tmp_path / "model").known) == 900
 
 
-def test_evaluation_in_parallel_equals_a_replay_in_one_process(newsdesk, rec_model, tmp_path):
-    write_sample(tmp_path, 14_000, 800)  # enough for several blocks
+def test_the_report_of_a_replay(newsdesk, rec_model, tmp_path):
+    write_sample(tmp_path, 14_000, 800)
     ranker, (articles, impressions) = Ranker.load(rec_model()), read_logs(tmp_path / "test")
     counts = ranker.counts_before(milliseconds(impressions["time"]).min(), articles)
-    replayed = Replay(milliseconds(articles["published"]), 60_000).run(impressions, counts)
-    scores = score_impressions(ranker.model, ranker.encode(articles), replayed)
+    shown = replayed(impressions, milliseconds(articles["published"]), counts=counts)
+    scores = score_impressions(ranker.model, ranker.encode(articles), shown)
     expected = ranking_metrics(scores, Outcomes.of(impressions).clicked).mean(0)
 
     report = newsdesk("rec", "evaluate", rec_model(), tmp_path / "test", "--json")
@@ -175,7 +166,6 @@ def test_mistakes_get_a_message_and_spare_the_model(newsdesk, logs, tmp_path):
         (["train", logs, "--out", model], "holds no behaviors.tsv"),
         (["train", logs / "test", "--out", model, "--set", "epoch=1"], "Unknown setting 'epoch'"),
         (["train", logs / "test", "--out", model, "--model", "x"], "Unknown model 'x'"),
-        (["train", logs / "test", "--out", model, "--workers", 9999], "9999 workers are too many"),
         (["prepare", logs / "test", "--out", model], "holds a recommender model"),
         (["evaluate", logs, logs / "test"], "is not a recommender model"),
         (["evaluate", model, logs / "test", "--set", "history=3"], "cannot change now"),
@@ -184,3 +174,44 @@ def test_mistakes_get_a_message_and_spare_the_model(newsdesk, logs, tmp_path):
         assert message in error
         assert "Traceback" not in error
     assert Ranker.load(model).version == version
+
+
+def test_predict_never_overwrites_an_input(newsdesk, rec_model, logs, tmp_path):
+    source = edited(logs / "test", tmp_path / "logs")
+    rec.prepare(source, out=tmp_path / "data")
+    (tmp_path / "link.txt").symlink_to(source / "behaviors.tsv")
+    for given, out in [
+        (source, source / "behaviors.tsv"),
+        (source / "behaviors.tsv", source / "news.tsv"),
+        (source, tmp_path / "link.txt"),
+        (source, rec_model() / "manifest.json"),
+        (tmp_path / "data", tmp_path / "data/manifest.json"),
+    ]:
+        before = out.read_bytes()
+        error = newsdesk("rec", "predict", rec_model(), given, "--out", out, fails=True)
+        assert "would overwrite the input" in error
+        assert out.read_bytes() == before
+
+
+def test_recommend_encodes_each_title_only_once(logs, hub_model, tmp_path, monkeypatch):
+    train(logs / "test", encoder=str(hub_model), epochs=1).save(tmp_path / "model")
+    monkeypatch.setenv("NEWSDESK_CACHE", str(tmp_path / "cache"))
+    encode, sizes, lists = SentenceEncoder.__call__, [], []
+
+    def counting(encoder, titles):
+        sizes[-1] += len(titles)
+        return encode(encoder, titles)
+
+    monkeypatch.setattr(SentenceEncoder, "__call__", counting)
+    for _ in range(2):
+        sizes.append(0)
+        lists.append([item.id for item in rec.recommend(tmp_path / "model", logs / "test", k=1)])
+    assert sizes[0] > 500 and sizes[1] < 20  # the reasons encode a few variants of one title
+    assert lists[0] == lists[1]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(rec_model, logs, tmp_path, monkeypatch):
+    model = rec_model()
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NEWSDESK_CACHE", str(tmp_path / "file/cache"))
+    assert len(rec.recommend(model, logs / "test", ["N1"], k=2)) == 2

@@ -1,65 +1,9 @@
-import socket
-import threading
-
 import pytest
-import requests
-import uvicorn
-from fastapi import FastAPI
 
-from newsbase.reading import USUAL
+from newsbase.reading import DEFAULT_READING
 from serve import bootstrap
-from serve.console import console_api
-from serve.engines import ENGINES
-from serve.keyword_api import keyword_api
-from serve.rec_api import rec_api
-from serve.settings import ServeSettings
-from serve.slot import Slot
 from serve.store.database import Database
-from tests.support import eventually
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    return f"sqlite:///{tmp_path}/store.db"
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request):
-    return request.getfixturevalue(request.param)
-
-
-class Replica:
-    """The three applications on a real port, without Ray."""
-
-    def __init__(self, store, models, api_key, settings):
-        app, self.slots, self.database = FastAPI(openapi_url=None), {}, Database(store)
-        for kind, model in models.items():
-            bootstrap.add_model(self.database, kind, model, print)
-            self.slots[kind] = Slot(ENGINES[kind], self.database, ServeSettings(**settings))
-            api = rec_api if kind == "rec" else keyword_api
-            app.mount(f"/{kind}", api(self.slots[kind], api_key))
-        app.mount("/", console_api(api_key))
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self.server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-        threading.Thread(target=self.server.run, args=[[listener]], daemon=True).start()
-        eventually(lambda: self.server.started)
-
-    def call(self, method, path, status=200, **options):
-        response = requests.request(method, self.url + path, timeout=60, **options)
-        assert response.status_code == status, response.text
-        return response.json()
-
-    def post(self, path, status=200, **body):
-        return self.call("POST", path, status, json=body)
-
-    def recommended(self, **body):
-        return [item["id"] for item in self.post("/rec/recommend", **{"k": 100} | body)["items"]]
-
-    def close(self):
-        self.server.should_exit = True
-        for slot in self.slots.values():
-            slot.close()
+from tests.replica import Replica
 
 
 @pytest.fixture
@@ -68,7 +12,7 @@ def replica(rec_model):
 
     def start(store, rec="tanr-live", keywords=None, api_key=None, articles=None, **settings):
         if articles:
-            bootstrap.add_articles(Database(store), articles, USUAL)
+            bootstrap.add_articles(Database(store), articles, DEFAULT_READING)
         models = {"rec": rec and rec_model(rec), "keywords": keywords}
         started.append(Replica(store, {k: m for k, m in models.items() if m}, api_key, settings))
         return started[-1]

@@ -15,8 +15,8 @@ from keygen import KeywordGenerator
 from newsrec import Recommender
 from newsrec.models import MODELS
 from serve import engines
-from serve.batcher import Batcher
-from serve.messages import MAX_BODY
+from serve.http.batcher import Batcher
+from serve.http.messages import MAX_BODY
 from tests.support import eventually
 
 SPORTS = "Harbor Falcons win derby in Northport once again"

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,10 @@ from ray import serve
 from ray.serve.schema import ServeDeploySchema
 
 from newsbase.errors import InputError
-from newsrec.local import read_logs
-from pipelines.serving import Server
+from newsrec.data.sources import read_logs
+from pipelines import rec
 from serve import apps
 from serve.settings import API_KEY, STORE, ServeSettings
-from serve.store.database import Database
 from tests.support import eventually, free_port
 
 CONFIG = Path(__file__).parents[2] / "serve.yaml"
@@ -58,39 +58,57 @@ def running(kind):
     return serve.status().applications[kind].deployments[kind].replica_states.get("RUNNING", 0)
 
 
-def test_scaling_overload_swaps_and_a_killed_replica(
-    port, sqlite, rec_model, keyword_model, logs, newsdesk, tmp_path
-):
-    url, models = (
-        f"http://127.0.0.1:{port}",
-        {"rec": str(rec_model()), "keywords": str(keyword_model())},
-    )
+@pytest.fixture
+def serving(port, sqlite, rec_model, keyword_model, logs):
+    """A function that serves both models, for the length of a block, with some settings."""
+    models = {"rec": rec_model(), "keywords": keyword_model()}
+    return partial(rec.serve, **models, articles=logs / "test", store=sqlite, port=port)
+
+
+def post_to(url, path, **body):
+    return requests.post(url + path, json=body, timeout=60)
+
+
+def test_both_models_are_served_until_the_block_ends(serving, rec_model):
+    with serving() as url:
+        assert "<title>Newsdesk" in requests.get(url, timeout=30).text
+        assert "/rec/openapi.json" in requests.get(f"{url}/rec/docs", timeout=30).text
+        assert len(post_to(url, "/rec/recommend", history=["N1"], k=3).json()["items"]) == 3
+        found = post_to(url, "/keywords/generate", titles=["央行下调利率"]).json()
+        assert found["results"][0]["keywords"]
+        with pytest.raises(InputError, match="Cannot listen"), serving():
+            pass
+    assert not serve.status().applications
+
+
+@pytest.fixture
+def url(serving):
+    """Both applications may scale, and quickly. That of keywords is easily overloaded."""
     quick = {"max_replicas": 2, "target_requests": 1, "upscale_delay": 0, "downscale_delay": 3}
-    settings = {
-        "rec": ServeSettings(**quick),
-        "keywords": ServeSettings(max_replicas=1, max_requests=1, max_queued=1),
-    }
-    Server(models, settings, Database(sqlite), str(logs / "test"), None).start("127.0.0.1", port)
+    with serving(**quick, config={"keywords.max_requests": 2, "keywords.max_queued": 1}) as url:
+        yield url
 
-    def post(path, **body):
-        return requests.post(url + path, json=body, timeout=60)
 
-    assert "<title>Newsdesk" in requests.get(url, timeout=30).text
-    assert "/rec/openapi.json" in requests.get(f"{url}/rec/docs", timeout=30).text
+@pytest.mark.slow
+def test_scaling_overload_swaps_and_a_killed_replica(url, sqlite, rec_model, newsdesk, tmp_path):
+    post = partial(post_to, url)
     with load(lambda _: post("/keywords/generate", titles=["央行下调利率"] * 99), 8) as responses:
         eventually(lambda: {r.status_code for r in responses} == {200, 429})
+        eventually(lambda: running("keywords") == 2, 60)
+        assert running("rec") == 1
     assert {r.headers["Retry-After"] for r in responses if r.status_code == 429} == {"1"}
+    eventually(lambda: running("keywords") == 1, 60)
 
     swapped = rec_model("tanr")
     with load(lambda _: post("/rec/recommend", history=["N1"], k=20, explain=True), 4) as responses:
         eventually(lambda: running("rec") == 2, 60)
+        assert running("keywords") == 1
         new = newsdesk("deploy", swapped, "--url", url, "--json")["version"]
         assert post("/rec/score", candidates=[]).json()["model"] == new
         assert "is not a model" in newsdesk("deploy", tmp_path, "--url", url, fails=True)
         old = newsdesk("deploy", "--rollback", "--url", url, "--json")["version"]
     assert Counter(r.status_code for r in responses).keys() == {200}
     assert {r.json()["model"] for r in responses} == {old, new}
-    assert running("keywords") == 1
     eventually(lambda: running("rec") == 1, 60)
 
     def write(name):
@@ -117,14 +135,15 @@ def test_scaling_overload_swaps_and_a_killed_replica(
         eventually(lambda e=each: e in requests.get(metrics, headers=token, timeout=30).text)
 
 
+@pytest.mark.slow
 def test_the_cluster_config_deploys(port, postgres, rec_model, keyword_model, logs):
     config = yaml.safe_load(CONFIG.read_text())
     for application in config["applications"]:
         application["runtime_env"] = {"env_vars": {API_KEY: "sesame", STORE: postgres}}
-    rec, keywords, _ = (application.get("args") for application in config["applications"])
+    ranking, tagging, _ = (application.get("args") for application in config["applications"])
     small = {"min_replicas": 1, "replica_cpus": 0}
-    rec |= small | {"model": str(rec_model()), "articles": str(logs / "test")}
-    keywords |= small | {"model": str(keyword_model())}
+    ranking |= small | {"model": str(rec_model()), "articles": str(logs / "test")}
+    tagging |= small | {"model": str(keyword_model())}
     config["http_options"] = {"host": "127.0.0.1", "port": port}
     serve.start(http_options=config["http_options"])
     serve.context._get_global_client().deploy_apps(ServeDeploySchema.model_validate(config))

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 from newsbase.errors import InputError
-from newsrec.live import Counts, Events
-from newsrec.local import read_logs
-from newsrec.schema import text_keys
+from newsbase.runner import LocalRunner
+from newsrec.data.logs import Logs
+from newsrec.data.schema import text_keys
+from newsrec.data.sources import open_log, read_logs
+from newsrec.signals.counts import Counts, Events
 from serve import transfer
 from serve.store import events, tables
 from serve.store.database import Database
@@ -21,8 +23,8 @@ def counted(database, *ids):
 
 
 def imported(database, logs):
-    articles, impressions = read_logs(logs)
-    return transfer.import_logs(database, articles, lambda: [impressions], logs)
+    report = transfer.import_logs(database, Logs.read([open_log(logs)], LocalRunner()))
+    return {name: report[name] for name in ("articles", "impressions")}
 
 
 def test_events_merge_in_any_order_and_count_once(store):

@@ -1,0 +1,1 @@
+"""Keyword corpora: reading, splitting and generating them."""

@@ -1,0 +1,1 @@
+"""The paper's encoder-decoder, and a version that copies words from the title."""

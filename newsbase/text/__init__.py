@@ -1,0 +1,1 @@
+"""Headlines as words, tokens and vectors."""

@@ -1,0 +1,64 @@
+"""One worker's share of the rows, and its shuffled batches."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from newsbase.runner import Blocks
+
+BLOCK_BYTES = 32 << 20
+TOGETHER = "together"
+"""An optional column. Shuffling keeps adjacent rows together if they have one value in it."""
+
+
+def _shuffled(block: pa.Table, rng: np.random.Generator) -> pa.Table:
+    if TOGETHER not in block.column_names:
+        return block.take(rng.permutation(len(block)))
+    runs = np.diff(block[TOGETHER].to_numpy(), prepend=-1).astype(bool).cumsum()
+    return block.take(np.argsort(rng.random(len(block) + 1)[runs], kind="stable"))
+
+
+def block_rows(rows: int, size: int) -> int:
+    """Return how many rows to shuffle at once: a power of two, so small changes leave it alone."""
+    return 2 ** min(max(BLOCK_BYTES * rows // max(size, 1), 1).bit_length() - 1, 16)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One worker's share of the rows."""
+
+    blocks: Callable[[], Iterable[pa.Table]]
+    """Starts a pass over this worker's rows, the same each time."""
+    rows: int
+    total: int
+    """The number of rows over all workers."""
+
+    @staticmethod
+    def of(blocks: Blocks) -> "Shard":
+        """Return all the rows as the shard of a single worker."""
+        blocks = blocks.cache()
+        rows = sum(map(len, blocks.tables()))
+        size = sum(block.nbytes for block in blocks.tables())
+        return Shard(partial(blocks.tables, block_rows(rows, size)), rows, rows)
+
+    def steps(self, batch_size: int) -> int:
+        return -(-self.total // batch_size)
+
+    def batches(self, batch_size: int, rng: np.random.Generator) -> Iterator[pa.Table]:
+        """Yield every row once, shuffled within its block, in exactly `steps(batch_size)` batches.
+
+        Workers whose shards differ by a row thus take equally many steps and drop nothing.
+        """
+        steps = self.steps(batch_size)
+        sizes = iter(np.diff(np.arange(steps + 1) * self.rows // max(steps, 1)))
+        size, left = next(sizes, 0), None
+        for block in self.blocks():
+            if left is not None:
+                block = pa.concat_tables([left, block])
+            left = _shuffled(block, rng).combine_chunks()
+            while 0 < size <= len(left):
+                yield left.slice(0, size)
+                left, size = left.slice(size), next(sizes, 0)

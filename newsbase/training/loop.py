@@ -1,0 +1,207 @@
+"""The one training loop. It runs alone, or on every member of a torch process group."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from newsbase.errors import InputError
+from newsbase.settings import TrainSettings
+from newsbase.tensors import to_device
+from newsbase.training import gradients
+from newsbase.training.batching import Shard
+from newsbase.training.optimizer import optimizers_for
+
+CPU = torch.device("cpu")
+STEPS_PER_CHECK = 256
+"""Steps between checks for a NaN loss. Each check makes the GPU synchronise."""
+
+
+class Task(Protocol):
+    """What the loop needs from a model family."""
+
+    @property
+    def model(self) -> nn.Module:
+        """Called with a batch, it returns the loss."""
+
+    @property
+    def settings(self) -> TrainSettings: ...
+
+    @property
+    def objective(self) -> str:
+        """The name of the validation metric to maximise."""
+
+    @property
+    def starts_useful(self) -> bool:
+        """Whether the weights before the first epoch compete for best."""
+
+    def batch(self, rows: pa.Table, rng: np.random.Generator) -> Any:
+        """Turn training rows into what the model is called with."""
+
+    def measure(self, rows: pa.Table) -> np.ndarray:
+        """Return sums over validation rows, to be added across blocks and workers."""
+
+    def metrics(self, sums: np.ndarray) -> dict[str, float]:
+        """Turn the total of `measure` into named metrics."""
+
+
+@dataclass
+class State:
+    """All that a run has achieved: its result, and the checkpoint from which it resumes."""
+
+    epochs: list[dict[str, float]] = field(default_factory=list)
+    """Each epoch's number, loss, seconds, rows and validation metrics."""
+    best: dict[str, float] = field(default_factory=dict)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    optimizers: list[dict[str, Any]] = field(default_factory=list)
+    diverged: bool = False
+    workers: int | None = None
+
+    @property
+    def samples_per_second(self) -> float | None:
+        """The training speed over all epochs, data loading included."""
+        seconds = sum(epoch["seconds"] for epoch in self.epochs)
+        return sum(epoch["rows"] for epoch in self.epochs) / seconds if seconds else None
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda") if torch.cuda.is_available() else CPU
+
+
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    if precision != "auto":
+        return precision == "bf16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_tile"))
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    """Return a copy of the parameters. Buffers can be large, and training leaves them alone."""
+    return {name: value.detach().to(CPU, copy=True) for name, value in model.named_parameters()}
+
+
+def add_across_workers(sums: np.ndarray | float) -> Any:
+    if not dist.is_initialized():
+        return sums
+    parts: list[Any] = [None] * dist.get_world_size()
+    dist.all_gather_object(parts, sums)
+    return sum(parts)
+
+
+class Loop:
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device = CPU,
+        on_step: Callable[[int, int, int], None] = lambda epoch, step, steps: None,
+        on_epoch: Callable[[State], None] = lambda state: None,
+    ) -> None:
+        self.task = task
+        self.device = device
+        self.on_step = on_step
+        self.on_epoch = on_epoch
+        self.settings = task.settings
+        self.model = self.parallel = task.model.to(device)
+        self.rank = dist.get_rank() if dist.is_initialized() else 0
+        self.has_peers = dist.is_initialized() and dist.get_world_size() > 1
+        if self.has_peers and device.type != "cpu":
+            self.parallel = DistributedDataParallel(
+                self.model, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
+        self.optimizers = optimizers_for(self.model)
+
+    def run(
+        self, train: Shard, valid: Shard, refit: Shard | None = None, state: State | None = None
+    ) -> State:
+        """Train until validation stops improving, and leave the best weights in the model.
+
+        With `refit`, those weights then take one pass over its rows. With `state`, carry on.
+        """
+        if state is None:
+            state = State()
+            if self.task.starts_useful:
+                state.best = {"epoch": 0, **self.validate(valid)}
+                state.best_weights = weights_of(self.model)
+        else:
+            self.model.load_state_dict(state.weights, strict=False)
+            for optimizer, saved in zip(self.optimizers, state.optimizers, strict=True):
+                optimizer.load_state_dict(saved)
+
+        state.workers = dist.get_world_size() if dist.is_initialized() else 1
+        objective = self.task.objective
+        for epoch in range(len(state.epochs) + 1, self.settings.epochs + 1):
+            if epoch - state.best.get("epoch", 0) > self.settings.patience:
+                break
+            metrics = self.epoch(train, epoch)
+            if not math.isfinite(metrics["loss"]):
+                state.diverged = True
+                break
+            validation = self.validate(valid)
+            state.epochs.append(metrics | validation)
+            state.weights = weights_of(self.model)
+            state.optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
+            if not state.best or validation[objective] > state.best[objective]:
+                state.best, state.best_weights = {"epoch": epoch, **validation}, state.weights
+            self.on_epoch(state)
+
+        if state.diverged and not state.best.get("epoch"):
+            raise InputError("The loss became NaN or infinite. Lower learning_rate.")
+        self.model.load_state_dict(state.best_weights, strict=False)
+        if refit is not None and not state.diverged:
+            state.diverged = not math.isfinite(self.epoch(refit, len(state.epochs) + 1)["loss"])
+            if not state.diverged:
+                state.best_weights = weights_of(self.model)
+            self.model.load_state_dict(state.best_weights, strict=False)
+        self.model.eval()
+        return state
+
+    def epoch(self, shard: Shard, epoch: int) -> dict[str, float]:
+        settings = self.settings
+        # Seeded by epoch, so that a resumed run repeats an unbroken one.
+        rng = np.random.default_rng([settings.seed, epoch, self.rank])
+        torch.manual_seed(int(rng.integers(2**63)))
+        rate = settings.learning_rate * settings.learning_rate_decay ** (epoch - 1)
+        for optimizer in self.optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+        bf16 = uses_bf16(settings.precision, self.device)
+        steps = shard.steps(settings.batch_size)
+        total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
+        self.model.train()
+        started = time.perf_counter()
+        exchanged = 0
+        for step, rows in enumerate(shard.batches(settings.batch_size, rng), 1):
+            batch = to_device(self.task.batch(rows, rng), self.device)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
+                loss = self.parallel(batch)
+            self.model.zero_grad()
+            loss.backward()
+            if self.has_peers and self.device.type == "cpu":
+                exchanged += gradients.average(self.model.parameters())
+            for optimizer in self.optimizers:
+                optimizer.step()
+            total += loss.detach() * len(rows)
+            self.on_step(epoch, step, steps)
+            if step % STEPS_PER_CHECK == 0 and not math.isfinite(add_across_workers(total.item())):
+                break
+        finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())
+        mean = add_across_workers(total.item() if finite else math.nan) / shard.total
+        seconds = time.perf_counter() - started
+        metrics = {"epoch": epoch, "loss": mean, "seconds": seconds, "rows": shard.total}
+        return metrics | ({"bytes_per_step": exchanged // steps} if exchanged else {})
+
+    def validate(self, shard: Shard) -> dict[str, float]:
+        self.model.eval()
+        with torch.no_grad():
+            sums = sum(self.task.measure(block) for block in shard.blocks())
+        return self.task.metrics(add_across_workers(sums))

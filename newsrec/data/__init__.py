@@ -1,0 +1,1 @@
+"""Articles and click logs: reading, summarising and generating them."""

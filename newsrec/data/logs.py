@@ -1,0 +1,112 @@
+"""Logs that have been read and summarised: what training and evaluation take."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from newsbase import progress
+from newsbase.errors import InputError
+from newsbase.io.folder import digest
+from newsbase.runner import Blocks, Runner
+from newsrec.data import schema
+from newsrec.data.negatives import RecentArticles, sightings
+from newsrec.data.sources import LogSource, between, read_together
+from newsrec.data.summary import Summary
+
+Writer = Callable[[pa.Table], None]
+
+
+def _checksum(block: pa.Table) -> int:
+    """Return a sum over the rows that depends neither on their order nor on their blocks."""
+    content = block.select([name for name in schema.IMPRESSIONS.names if name != "position"])
+    return int(pl.DataFrame(content).hash_rows().to_numpy().sum())
+
+
+def _summarise(
+    rows: Blocks, articles: int, since: int, name: str, write: Writer | None = None
+) -> Summary:
+    def summarise(block: pa.Table) -> Summary:
+        if write:
+            write(block.select(schema.IMPRESSIONS.names))
+        return Summary.of(block, articles, since)
+
+    summary = Summary.total(rows.gather(summarise), name)
+    summary.check(name)
+    return summary
+
+
+@dataclass(frozen=True)
+class Logs:
+    name: str
+    articles: pa.Table
+    rows: Blocks
+    """The impressions, and any before `since`, which feed only the live signals."""
+    since: int
+    summary: Summary
+    generated: bool
+    repeated: dict[str, int]
+    """Counts of the repeated articles and rows that were left out."""
+    sampled: bool = False
+    """Whether the non-clicks were drawn, because the logs hold only clicks."""
+
+    @staticmethod
+    def read(sources: Sequence[LogSource], runner: Runner, write: Writer | None = None) -> "Logs":
+        """Read and summarise the logs. Keep `sources` for as long as the result is used.
+
+        Raw logs are parsed once and cached. Prepared ones are read again for each pass. With
+        `write`, each block is passed to it by the task that parsed it, and is not cached.
+        """
+        if len({source.since for source in sources}) > 1:
+            raise InputError("These logs were prepared with different --since. Give one for all.")
+        name, since = ", ".join(source.name for source in sources), sources[0].since
+        progress.say(f"Reading {name}")
+        articles, rows = read_together(sources, runner)
+        if not (write or all(source.is_prepared for source in sources)):
+            rows = rows.cache()
+        is_cut = since or any(source.until != schema.NEVER for source in sources)
+        label = f"{name} (in this period)" if is_cut else name
+        summary = _summarise(rows, len(articles), since, label, write)
+        repeated = {
+            kind: summary.counts[kind] + sum(source.repeated.get(kind, 0) for source in sources)
+            for kind in ("repeated_articles", "repeated_rows")
+        }
+        rows = rows.map(lambda block: block.select(schema.IMPRESSIONS.names))
+        generated = any(source.generated for source in sources)
+        return Logs(name, articles, rows, since, summary, generated, repeated)
+
+    @property
+    def impressions(self) -> Blocks:
+        return between(self.rows, self.since)
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the content, which is the same for raw logs and their prepared copy."""
+        articles = pl.DataFrame(self.articles.select(schema.ARTICLES.names)).hash_rows().to_numpy()
+        checksum = sum(self.rows.gather(_checksum)) % 2**64
+        return digest(articles.tobytes(), f"{checksum} {self.since}")
+
+    def notes(self) -> dict[str, Any]:
+        """Return what every report on these logs must say about them."""
+        skipped = self.summary.skipped() | self.repeated
+        return {"skipped": skipped, "sampled": self.sampled, "generated": self.generated}
+
+    def check_labelled(self, consequence: str) -> None:
+        if not self.summary.labelled:
+            raise InputError(
+                f"{self.name} has no labels (such as N1-1 N2-0, or a column 'clicked'), so "
+                f"{consequence} If each row is a click, say --column impression_id="
+            )
+
+    def with_negatives(self, runner: Runner) -> "Logs":
+        """Draw non-clicks if the logs hold only clicks. Other logs are returned as they are."""
+        if not self.summary.clicks_only:
+            return self
+        published = schema.milliseconds(self.articles["published"])
+        recent = runner.share(RecentArticles.of(list(self.rows.gather(sightings)), published))
+        rows = self.rows.map(lambda block: recent().add_negatives(block))
+        summary = _summarise(rows, len(self.articles), self.since, self.name)
+        return replace(self, rows=rows, summary=summary, sampled=True)

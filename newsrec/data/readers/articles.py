@@ -1,0 +1,127 @@
+"""Tables of articles."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from newsbase.errors import InputError
+from newsbase.io.files import File
+from newsbase.io.frames import Data
+from newsbase.io.lines import Lines, Text
+from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
+from newsbase.ragged import flat
+from newsbase.reading import DEFAULT_READING, Reading
+from newsbase.text.words import fold, tidy
+from newsrec.data import schema
+from newsrec.data.mind import mentions
+from newsrec.data.readers.dates import MIND, settled, times_of
+from newsrec.data.readers.files import article_files
+
+ARTICLES = Layout(
+    "articles",
+    {
+        "id": "article_id news_id item_id id",
+        "title": "title",
+        # EB-NeRD's `category` is a number.
+        "topic": "topic category_str category section",
+        "published": "published published_time published_at publish_time publish_date pub_date",
+        "abstract": "abstract",
+        "entities": "title_entities",
+    },
+    required=("id", "title"),
+    headerless=(
+        Headerless(
+            MIND,
+            # An id with a digit, or entities in their place: either is no header.
+            r'[^\t]*\d[^\t]*(\t[^\t]*){3}|([^\t]*\t){6}("?\[|\t)',
+            (
+                "id",
+                "topic",
+                "subtopic",
+                "title",
+                "abstract",
+                "url",
+                "entities",
+                "more",
+                "published",
+            ),
+            least=4,
+        ),
+    ),
+)
+
+
+def _parse(rows: Rows, table: Table, reading: Reading, seen: dict[str, str]) -> pa.Table:
+    """Parse rows of articles. `seen` holds the title of each id that the table has given so far."""
+    ids, titles = rows.ids("id"), rows.text("title")
+    rows.refuse(pc.match_substring_regex(ids, r"\s"), "the id '{}' holds white space", ids)
+    rows.refuse(
+        pc.greater(pc.utf8_length(titles), schema.MAX_TITLE),
+        f"the title is longer than the limit of {schema.MAX_TITLE:,} characters",
+    )
+    optional = [rows.optional(name) for name in ("abstract", "entities", "topic")]
+    published = times_of(rows, table, "published", reading)
+    pairs = zip(ids.to_pylist(), titles.to_pylist(), strict=True)
+    clashes = [seen.setdefault(name, title) != title for name, title in pairs]
+    rows.refuse(clashes, "the id {} already stands for another title", ids)
+    return pa.table([ids, titles, *optional, published], schema.ARTICLES)
+
+
+def _one_spelling(topics: pa.Array) -> pa.Array:
+    """Give topics that differ only in case, width or spacing their commonest spelling."""
+    counts = sorted(topics.drop_null().value_counts().to_pylist(), key=lambda each: -each["counts"])
+    given, usual = [each["values"] for each in counts], dict[str, str]()
+    spelled = [usual.setdefault(fold(tidy(topic)), tidy(topic)) for topic in given]
+    return pa.array(spelled, pa.string()).take(pc.index_in(topics, pa.array(given, pa.string())))
+
+
+def parse_articles(
+    tables: Sequence[Table], reading: Reading, problems: list[str] | None = None
+) -> tuple[pa.Table, int]:
+    """Return the articles, and how many repeated rows were left out.
+
+    An id's last row counts, so that a later day's export can correct a headline.
+    """
+    reading, parts = settled(reading, tables, "published"), []
+    for table in tables:
+        parser = partial(_parse, reading=reading, seen={})
+        parts += [part for piece in pieces([table]) for part in piece.parse(parser, problems)]
+    if not parts:
+        raise InputError(f"{tables[0].file} has no articles.")
+    every = pa.concat_tables(parts)
+    ids, last = flat(every["id"]), np.zeros(len(every), np.int64)
+    first = pc.index_in(ids, ids).to_numpy()
+    np.maximum.at(last, first, np.arange(len(every)))
+    articles = every.take(last[np.unique(first)]).combine_chunks()
+    if not pc.any(pc.not_equal(articles["title"], "")).as_py():
+        raise InputError(f"{tables[0].file}: every title is empty.")
+    topics = _one_spelling(flat(articles["topic"]))
+    articles = articles.set_column(articles.column_names.index("topic"), "topic", topics)
+    return articles, len(every) - len(articles)
+
+
+def read_articles(articles: Data, reading: Reading = DEFAULT_READING) -> pa.Table:
+    """Read a table of articles, or the one that is in a folder of logs."""
+    return parse_articles(open_tables(article_files(articles), [ARTICLES], reading), reading)[0]
+
+
+def with_entity_vectors(articles: pa.Table, files: Sequence[File]) -> pa.Table:
+    """Add the vectors that MIND's entity_embedding.vec gives for each title's entities."""
+    kind = schema.ENTITY_VECTORS
+    if not files:
+        return articles.append_column(kind, [pa.nulls(len(articles), kind.type)])
+    vectors: dict[str, np.ndarray] = {}
+    width = 0
+    for lines in (Lines(chunk) for file in files for chunk in Text(file).chunks()):
+        for row, (entity, *numbers) in enumerate(map(str.split, lines.text.to_pylist())):
+            width = width or len(numbers)
+            try:
+                vectors[entity] = np.array(numbers, np.float32).reshape(width)
+            except ValueError:
+                raise lines.error(row, f"expected an entity and {width} numbers") from None
+    named = (mentions(text) for text in articles["entities"].to_pylist())
+    found = [[{"id": e, "vector": vectors[e]} for e in each if e in vectors] for each in named]
+    return articles.append_column(kind, [pa.array(found, kind.type)])

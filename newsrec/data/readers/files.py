@@ -1,0 +1,95 @@
+"""Which files of a log folder hold what."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from newsbase.errors import InputError
+from newsbase.io.files import PARTITION, File, contents, shards
+from newsbase.io.frames import Data, Frame, Input, as_input
+from newsbase.io.location import Location, Place
+from newsbase.reading import Reading
+
+STEMS = {
+    "articles": "news|articles",
+    "impressions": "behaviou?rs",
+    "histories": "history",
+    "entities": "entity_embedding",
+}
+SHARD = r"([-_]\d.*|\..*)?"
+"""What may follow a stem in a file's name, as in `news-001.csv`."""
+
+
+def _roles(files: Mapping[tuple[str, ...], File]) -> dict[str | None, list[File]]:
+    """Group files by the role that their name or folder gives them, with None for all others."""
+    found: dict[str | None, list[File]] = {}
+    for path, file in files.items():
+        named = [part.lower() for part in path[:-1] if not PARTITION.fullmatch(part)]
+        name = named[0] if named else path[-1].lower()
+        role = next(
+            (r for r, stem in STEMS.items() if re.fullmatch(f"({stem}){SHARD}", name)), None
+        )
+        if role or not named:
+            found.setdefault(role, []).append(file)
+    return found
+
+
+def article_files(articles: Data) -> Sequence[File | Frame]:
+    """Return the files of a table of articles, or of the one that is in a folder of logs."""
+    source = as_input(articles, "articles")
+    if isinstance(source, Frame):
+        return [source]
+    return _roles(contents(source)).get("articles") or shards(source)
+
+
+def has_log_files(place: Place) -> bool:
+    """Return whether a folder has a file named as impressions, or articles and something else."""
+    found = _roles(contents(place))
+    return "impressions" in found or {"articles", None} <= found.keys()
+
+
+def _beside(location: Location) -> list[File]:
+    parent = Location(
+        location.filesystem,
+        posixpath.dirname(location.path),
+        posixpath.dirname(location.label.rstrip("/")) or ".",
+    )
+    stem = f"({STEMS['articles']}){SHARD}"
+    return [File(each) for each in parent.files() if re.fullmatch(stem, each.name.lower())]
+
+
+@dataclass(frozen=True)
+class LogFiles:
+    """The inputs of one log, by role."""
+
+    articles: Sequence[File | Frame]
+    """The files of the article table, or none if it was not found."""
+    impressions: Sequence[File | Frame]
+    histories: Sequence[File] = ()
+    entities: Sequence[File] = ()
+
+    @staticmethod
+    def find(logs: Input, reading: Reading) -> "LogFiles":
+        named = None if reading.articles is None else article_files(reading.articles)
+        if isinstance(logs, Frame):
+            return LogFiles(named or (), [logs])
+        files = contents(logs)
+        is_one_file = list(files.values()) == [File(logs)]
+        found = _roles(files)
+        if is_one_file:  # whatever its name
+            found = {"impressions": [File(logs)]}
+        articles = named or found.get("articles", [])
+        taken = {(f.location.path, f.member) for f in articles if isinstance(f, File)}
+        others = [f for f in found.get(None, []) if (f.location.path, f.member) not in taken]
+        impressions = found.get("impressions") or others
+        if not impressions:
+            raise InputError(
+                f"{logs} holds no behaviors.tsv, or other file of impressions. LOGS is that "
+                "file, or the folder or zip that holds it."
+            )
+        histories = found.get("histories", [])
+        # EB-NeRD keeps its articles beside the folders of its splits.
+        if not articles and (histories or is_one_file):
+            articles = _beside(logs)
+        return LogFiles(articles, impressions, histories, found.get("entities", []))

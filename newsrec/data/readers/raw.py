@@ -1,0 +1,85 @@
+"""One log, opened: its articles are read, and its impressions are ready to be."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from newsbase.errors import InputError
+from newsbase.io.frames import Frame, Input
+from newsbase.io.location import Location
+from newsbase.io.tables import Rows, Table, open_tables, pieces
+from newsbase.ragged import Ragged, flat
+from newsbase.reading import Reading
+from newsrec.data.readers.articles import ARTICLES, parse_articles, with_entity_vectors
+from newsrec.data.readers.dates import settled
+from newsrec.data.readers.files import LogFiles
+from newsrec.data.readers.histories import DERIVED_HISTORY
+from newsrec.data.readers.impressions import (
+    HISTORIES,
+    LISTS,
+    LONG,
+    ImpressionParser,
+    check_clicks_are_named,
+)
+from newsrec.data.sample import MARKER
+
+
+def _with_histories(parser: ImpressionParser, tables: list[Table]) -> ImpressionParser:
+    def parse(rows: Rows, table: Table) -> pa.Table:
+        newest = Ragged.from_arrow(parser.history(rows)).tail(DERIVED_HISTORY)
+        return pa.table({"user": rows.ids("user_id"), "history": newest.to_arrow()})
+
+    parts = [part for piece in pieces(tables) for part in piece.parse(parse)]
+    whole = pa.concat_tables(parts) if parts else pa.table({"user": pa.array([], pa.string())})
+    users = flat(whole["user"])
+    if not len(users) or len(users.unique()) < len(users):
+        raise InputError(f"{tables[0].file} must have one row for each reader.")
+    histories = Ragged.from_arrow(whole["history"])
+    offsets = np.append(histories.offsets, len(histories.values))
+    return replace(parser, users=users, histories=Ragged(histories.values, offsets))
+
+
+@dataclass(frozen=True)
+class RawLog:
+    articles: pa.Table
+    repeated_articles: int
+    parser: ImpressionParser
+    tables: list[Table]
+    """The tables of impressions."""
+    other_tables: list[Table]
+    """The tables of articles and of histories."""
+    generated: bool
+
+    @staticmethod
+    def open(logs: Input, reading: Reading, problems: list[str] | None = None) -> "RawLog":
+        files = LogFiles.find(logs, reading)
+        tables = open_tables(files.impressions, [LISTS, LONG], reading)
+        for table in tables:
+            check_clicks_are_named(table, reading)
+        if not files.articles and isinstance(logs, Frame):
+            raise InputError(f"Give the articles of {logs} as well, with articles=...")
+        if not files.articles:
+            raise InputError(
+                f"{logs} holds no news.tsv, or other news.* or articles.* file. "
+                "Name the articles with --articles."
+            )
+        others = open_tables(files.articles, [ARTICLES], reading)
+        articles, repeated = parse_articles(others, reading, problems)
+        parser = ImpressionParser(flat(articles["id"]), settled(reading, tables, "time"))
+        if files.histories:
+            histories = open_tables(files.histories, [HISTORIES], reading)
+            parser, others = _with_histories(parser, histories), others + histories
+        generated = isinstance(logs, Location) and logs.is_folder() and (logs / MARKER).is_file()
+        articles = with_entity_vectors(articles, files.entities)
+        return RawLog(articles, repeated, parser, tables, others, generated)
+
+    @property
+    def derives_histories(self) -> bool:
+        unsupplied = any("history" not in table.header.places for table in self.tables)
+        return unsupplied and self.parser.histories is None
+
+    @property
+    def needs_assembly(self) -> bool:
+        """Whether rows are fragments of impressions, or come without histories."""
+        return self.derives_histories or any(table.header.layout == LONG for table in self.tables)

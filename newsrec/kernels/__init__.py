@@ -1,0 +1,1 @@
+"""Faster CPU versions of the models' heaviest operations."""

@@ -1,0 +1,1 @@
+"""From a trained ranker to lists: the catalogue, list rules and reasons."""

@@ -1,0 +1,78 @@
+"""The articles that a Recommender knows, in arrays that are changed in place."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from newsbase.tensors import tensor
+from newsrec.data.schema import MISSING, NEVER, milliseconds, text_keys
+from newsrec.models.base import Encodings
+
+COLUMNS = {"present": "?", "topic": "i4", "key": "i8", "published": "i8", "added": "i8"}
+
+
+class Catalogue:
+    """Articles by row. A removed article's row is reused, so memory follows the number present."""
+
+    def __init__(self) -> None:
+        self.row_of: dict[str, int] = {}
+        self.ids: list[str] = []
+        self.titles: list[str] = []
+        self.topics: dict[str | None, int] = {None: 0}
+        self.encodings: Encodings = {}
+        self.columns = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
+        self._storage: Encodings = {}
+        self._free: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.row_of)
+
+    def rows(self, ids: Iterable[str]) -> list[int]:
+        row_of = self.row_of.get
+        return [row_of(each, MISSING) for each in ids]
+
+    def topic_of(self, row: int) -> str | None:
+        return list(self.topics)[self.columns["topic"][row]]
+
+    def _row_for(self, article: str) -> int:
+        if article not in self.row_of:
+            if not self._free:
+                self._free.append(len(self.ids))
+                self.ids.append("")
+                self.titles.append("")
+            self.row_of[article] = self._free.pop()
+        return self.row_of[article]
+
+    def put(
+        self, articles: pa.Table, topics: Sequence[str | None], encodings: Encodings, now: int
+    ) -> None:
+        """Add articles with distinct ids, or replace those of the same id."""
+        ids = articles["id"].to_pylist()
+        rows = np.array([self._row_for(each) for each in ids])
+        for row, each, title in zip(rows.tolist(), ids, articles["title"].to_pylist(), strict=True):
+            self.ids[row], self.titles[row] = each, title
+        size = len(self.ids)
+        columns = self.columns = {n: np.pad(c, (0, size - len(c))) for n, c in self.columns.items()}
+        columns["added"][rows[~columns["present"][rows]]] = now
+        columns["present"][rows] = True
+        columns["topic"][rows] = [self.topics.setdefault(t, len(self.topics)) for t in topics]
+        columns["key"][rows] = text_keys(ids)
+        published = columns["published"][rows] = milliseconds(articles["published"])
+        columns["added"][rows[published != NEVER]] = published[published != NEVER]
+        if "added" in articles.column_names:
+            columns["added"][rows] = articles["added"].to_numpy()
+        for name, values in encodings.items():
+            stored = self._storage.get(name, values[:0])
+            if len(stored) < size:
+                room = stored.new_zeros(size + size // 4 - len(stored), *stored.shape[1:])
+                stored = self._storage[name] = torch.cat([stored, room])
+            stored[tensor(rows)] = values
+            self.encodings[name] = stored[:size]
+
+    def remove(self, ids: Iterable[str]) -> int:
+        rows = [self.row_of.pop(each) for each in set(ids) if each in self.row_of]
+        self.columns["present"][rows] = False
+        self._free += rows
+        return len(rows)

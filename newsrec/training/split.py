@@ -1,0 +1,61 @@
+"""Dividing logs into training and validation impressions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from newsbase.errors import InputError
+from newsbase.runner import Blocks, Runner
+from newsrec.data.logs import Logs
+from newsrec.data.schema import NEVER, SOURCE_BITS, Outcomes, milliseconds
+from newsrec.data.sources import LogSource
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training and validation impressions in one log, told apart by time or by position."""
+
+    logs: Logs
+    valid_start: int
+    """The time of the first validation impression."""
+    valid_position: int | None = None
+    """Where the validation log begins, if it is a separate one."""
+
+    @staticmethod
+    def read(
+        sources: Sequence[LogSource], valid: Sequence[LogSource], valid_share: float, runner: Runner
+    ) -> "Split":
+        """Read the logs. If `valid` is empty, their latest `valid_share` validates."""
+        logs = Logs.read([*sources, *valid], runner).with_negatives(runner)
+        logs.check_labelled("nothing can be learnt.")
+        split = Split(logs, logs.summary.start_of_latest(valid_share))
+        hint = f" Validation takes the latest {valid_share:.0%}, or --valid."
+        if valid:
+            split, hint = Split(logs, NEVER, len(sources) << SOURCE_BITS), ""
+            part = split.part(logs.impressions, valid=True)
+            times = part.gather(lambda block: int(milliseconds(block["time"]).min()))
+            split = replace(split, valid_start=min(times, default=NEVER))
+        for is_valid, name in (False, "training"), (True, "validation"):
+            part = split.part(logs.impressions, is_valid)
+            if not sum(part.gather(lambda block: Outcomes.of(block).rankable.sum())):
+                raise InputError(
+                    f"{logs.name}: no {name} impression has both a click and a non-click.{hint}"
+                )
+        return split
+
+    @property
+    def identity(self) -> list[object]:
+        return [self.logs.identity, self.valid_start, self.valid_position]
+
+    def part(self, impressions: Blocks, valid: bool) -> Blocks:
+        """Keep the validation impressions, or else the training ones."""
+        start, position = self.valid_start, self.valid_position
+
+        def is_wanted(block: pa.Table) -> np.ndarray:
+            if position is None:
+                return (milliseconds(block["time"]) >= start) == valid
+            return (block["position"].to_numpy() >= position) == valid
+
+        return impressions.filter(is_wanted)

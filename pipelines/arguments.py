@@ -1,0 +1,62 @@
+"""Checking and sorting the arguments that the API's functions share."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from datetime import date
+from numbers import Integral
+from typing import Any
+
+from keygen.data.readers import TITLES
+from newsbase.errors import InputError
+from newsbase.io.frames import as_input
+from newsbase.reading import DEFAULT_READING, Reading
+from newsrec.data.readers.articles import ARTICLES
+from newsrec.data.readers.impressions import LISTS, LONG
+
+Config = str | os.PathLike[str] | Mapping[str, Any] | None
+"""A YAML file, or its content."""
+Time = str | date | None
+"""A date, a datetime, or either as text."""
+
+COLUMNS = sorted({name for layout in (ARTICLES, LISTS, LONG, TITLES) for name in layout.columns})
+READING_OPTIONS = [field.name for field in fields(Reading)]
+
+
+def reading_and_settings(
+    options: Mapping[str, Any], **named: Any
+) -> tuple[Reading, dict[str, Any]]:
+    """Divide keyword arguments into the fields of `Reading` and all others.
+
+    The fields replace those of the argument `reading`, if there is one, unless they are None.
+    """
+    settings = {**options, **named}
+    reading = settings.pop("reading", DEFAULT_READING)
+    given = {name: settings.pop(name, None) for name in READING_OPTIONS}
+    reading = replace(reading, **{k: value for k, value in given.items() if value is not None})
+    if unknown := [name for name in reading.columns if name not in COLUMNS]:
+        raise InputError(f"We have no column '{unknown[0]}'. Ours are: {', '.join(COLUMNS)}.")
+    if reading.articles is not None:
+        reading = replace(reading, articles=as_input(reading.articles, "articles"))
+    return reading, settings
+
+
+def reading_of(options: Mapping[str, Any], **named: Any) -> Reading:
+    """Return the `Reading` of a function that takes no settings."""
+    reading, others = reading_and_settings(options, **named)
+    if others:
+        known = ", ".join(READING_OPTIONS)
+        raise InputError(f"Unknown option '{next(iter(others))}'. Those for reading are: {known}.")
+    return reading
+
+
+def at_least(least: int, **values: int | None) -> None:
+    """Refuse a value that is neither None nor a whole number from `least` on."""
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_language(language: str) -> None:
+    if language not in ("en", "zh"):
+        raise InputError(f"The language is en or zh, not '{language}'.")

@@ -1,0 +1,115 @@
+"""The commands that cover both model families, as functions. `rec` and `keywords` export them."""
+
+import os
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from keygen import formats as keyword_formats
+from newsbase.errors import InputError
+from newsbase.io.folder import read_manifest
+from newsbase.io.frames import Data
+from newsbase.io.location import Location, Place
+from newsbase.settings import collect
+from newsrec import formats as rec_formats
+from pipelines.arguments import Config, reading_and_settings, reading_of
+from pipelines.results.common import Check, Deployment
+from serve.settings import STORE, by_kind
+
+if TYPE_CHECKING:
+    from pipelines.stages.demo import Demo
+
+
+def store_url(store: str | None) -> str:
+    return store or os.environ.get(STORE) or "sqlite:///newsdesk.db"
+
+
+def check(data: Data, **options: Any) -> Check:
+    """Read all of an input, without Ray, and say how it is understood and what is wrong with it.
+
+    Args:
+        data: Logs, articles or a corpus, as a path or a table, or a model folder.
+        **options: The fields of `Reading`, such as `articles` and `columns`.
+    """
+    from pipelines.stages.check import check
+
+    return Check(**check(data, reading_of(options)))
+
+
+def serve(
+    *,
+    rec: Place | None = None,
+    keywords: Place | None = None,
+    articles: Data = None,
+    store: str | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    metrics_port: int | None = None,
+    config: Config = None,
+    **options: Any,
+) -> AbstractContextManager[str]:
+    """Serve either model or both for the length of a `with` block, which is given the URL.
+
+    Args:
+        rec: A recommender's folder.
+        keywords: A keyword model's folder.
+        articles: Articles to add to the store, as a path or a table.
+        store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
+        host: The address to listen on. Any but loopback needs NEWSDESK_API_KEY.
+        port: The port to listen on.
+        metrics_port: A port for Prometheus.
+        config: Settings, as a YAML file or a mapping, with keys such as `rec.max_replicas`.
+        **options: Settings of both applications, and the fields of `Reading`.
+
+    Example:
+        with rec.serve(rec="model", articles=articles) as url:
+            requests.post(f"{url}/rec/recommend", json={"history": ["a1"]})
+    """
+    from pipelines.stages.serving import Server
+
+    reading, settings = reading_and_settings(options)
+    models = {kind: model for kind, model in (("rec", rec), ("keywords", keywords)) if model}
+    values = {"timezone": reading.timezone} | collect(config, settings)
+    server = Server(models, by_kind(values, list(models)), store_url(store), articles, reading)
+    return server.running(host, port, metrics_port)
+
+
+def deploy(
+    model: Place | None = None,
+    *,
+    rollback: bool = False,
+    kind: str | None = None,
+    url: str | None = None,
+) -> Deployment:
+    """Replace a running server's model, or roll it back, without failing a request.
+
+    Args:
+        model: A model folder that the server can read.
+        rollback: Whether to go back to the model before, instead.
+        kind: `rec` or `keywords`. By default the model's own, or the one deployed last.
+        url: The server; by default NEWSDESK_URL, or else `http://127.0.0.1:8000`.
+    """
+    from serve.client import Client
+
+    if (model is None) != rollback:
+        raise InputError("Give either MODEL or --rollback.")
+    client = Client(url or os.environ.get("NEWSDESK_URL") or "http://127.0.0.1:8000")
+    if model is None:
+        return Deployment(**client.change(kind or client.last_deployed(), None))
+    kinds = {rec_formats.MODEL.kind: "rec", keyword_formats.MODEL.kind: "keywords"}
+    kind = kind or kinds.get((read_manifest(model) or {}).get("kind", ""))
+    if kind is None:
+        raise InputError(f"{model} is not a model folder. The running model still serves.")
+    path = str(model) if "://" in str(model) else Location.of(model).path
+    return Deployment(**client.change(kind, path))
+
+
+def demo(out: Place = "demo", *, address: str | None = "local") -> "Demo":
+    """Prepare, train and evaluate both kinds of model on generated data, with no download.
+
+    Args:
+        out: The folder for the data and the models.
+        address: The Ray to run on; by default a private one. None runs in this process.
+    """
+    from pipelines.stages.demo import run_demo
+
+    return run_demo(Location.of(out), address)

@@ -1,0 +1,310 @@
+"""Keywords from headlines: one function for each `newsdesk keywords` command.
+
+    from pipelines import keywords
+
+    keywords.train(tagged_titles, out="keywords", epochs=2)
+    print(keywords.evaluate("keywords", other_titles).f1)
+
+A corpus is a path, a URI, or a pandas, polars, Arrow or Ray table, with `title` and `keywords`. A
+mistake in it raises `InputError`. These arguments mean the same in every function:
+
+    config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
+    address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
+               in this process. A Ray that is running already is used instead of any other.
+    **options  The fields of `Reading`: `columns`, `encoding` and `keyword_separator`.
+"""
+
+# Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from keygen import formats
+from keygen.data.corpus import Corpus
+from keygen.data.sample import write_sample
+from keygen.data.sources import CorpusSource, open_corpus, open_titles
+from newsbase.errors import InputError
+from newsbase.io.folder import Folder, check_target
+from newsbase.io.frames import Data
+from newsbase.io.location import Location, Place
+from newsbase.reading import Reading
+from newsbase.settings import collect, for_each_model
+from pipelines.arguments import Config, at_least, check_language, reading_and_settings, reading_of
+from pipelines.common import check, demo, deploy, serve
+from pipelines.experiments.space import Search, default_space
+from pipelines.results.common import Sample, Sweep
+from pipelines.results.keywords import (
+    Comparison,
+    CorpusSummary,
+    Evaluation,
+    Generation,
+    KeywordTraining,
+)
+from pipelines.runtime.choice import on_ray, runner_for
+from pipelines.stages.output import check_output
+
+if TYPE_CHECKING:
+    from keygen.generator import Keyword
+
+__all__ = [
+    "check",
+    "compare",
+    "demo",
+    "deploy",
+    "evaluate",
+    "generate",
+    "generate_one",
+    "prepare",
+    "sample",
+    "serve",
+    "train",
+    "tune",
+]
+
+SEARCHED = {"embedding_size": [32, 64, 128], "hidden_size": [64, 128, 256]}
+"""What `tune` searches by default, besides the learning rate."""
+
+
+def _open(corpus: Data, valid: Data, reading: Reading) -> list[CorpusSource]:
+    """Return the training corpus, followed by the validation corpus if there is one."""
+    held_out = [] if valid is None else [open_corpus(valid, "test", reading)]
+    return [open_corpus(corpus, "train", reading), *held_out]
+
+
+def sample(out: Place, *, rows: int = 3_000, language: str = "en", seed: int = 0) -> Sample:
+    """Generate a corpus to try things on.
+
+    Args:
+        out: The folder in which to write `train.jsonl` and `test.jsonl`.
+        rows: How many, over both parts.
+        language: `en` or `zh`.
+        seed: The same seed gives the same corpus.
+    """
+    at_least(10, rows=rows)
+    at_least(0, seed=seed)
+    check_language(language)
+    write_sample(folder := Location.of(out), rows, language, seed)
+    return Sample(train=str(folder / "train.jsonl"), test=str(folder / "test.jsonl"))
+
+
+def prepare(
+    corpus: Data,
+    *,
+    out: Place,
+    sample: int | None = None,
+    test_share: float = 0.0,
+    address: str | None = None,
+    **options: Any,
+) -> CorpusSummary:
+    """Clean, segment and optionally split a corpus, save it as Parquet, and summarise it.
+
+    Args:
+        corpus: Titles with keywords.
+        out: The folder to write.
+        sample: Keep about this many of the usable rows.
+        test_share: The share to hold out for `evaluate`, from 0 to 0.9.
+        address, **options: See this module's docstring.
+    """
+    from pipelines.stages.keywords.prepare import prepare
+
+    at_least(1, sample=sample)
+    if not 0 <= test_share <= 0.9:
+        raise InputError(f"test_share must be from 0 to 0.9, not {test_share}.")
+    check_target(out, formats.PREPARED_CORPUS)
+    source = open_corpus(corpus, "train", reading_of(options))
+    with runner_for([source], address) as runner:
+        summary = prepare(Corpus.read(source, runner), Location.of(out), sample, test_share)
+    return CorpusSummary(**summary)
+
+
+def train(
+    corpus: Data,
+    *,
+    out: Place,
+    model: str | None = None,
+    valid: Data = None,
+    workers: int | None = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> KeywordTraining:
+    """Train a keyword model and save it. After an interruption, the same call resumes.
+
+    Args:
+        corpus: Titles with keywords, raw or prepared.
+        out: The model folder to write.
+        model: The model's name; by default `hybrid`.
+        valid: A corpus to validate on, instead of a cut of `corpus`.
+        workers: The number of training workers. More than one always run on Ray.
+        config, address: See this module's docstring.
+        **options: The model's settings, such as `epochs=2`, and the fields of `Reading`.
+
+    Example:
+        trained = keywords.train(titles, out="keywords", columns={"keywords": "tags"})
+        print(trained.validation.f1)
+    """
+    from keygen.training.job import plan
+    from keygen.training.recipe import Recipe
+    from pipelines.stages.train import train
+
+    at_least(1, workers=workers)
+    reading, settings = reading_and_settings(options)
+    recipe = Recipe.of(model, collect(config, settings))
+    check_target(out, formats.MODEL)
+    sources = _open(corpus, valid, reading)
+    with runner_for(sources, address, workers) as runner:
+        titles, *held_out = (Corpus.read(source, runner) for source in sources)
+        job = plan(titles, recipe, runner, *held_out)
+        return KeywordTraining(**train(job, runner, Location.of(out)))
+
+
+def evaluate(
+    model: Place, corpus: Data, *, address: str | None = None, **options: Any
+) -> Evaluation:
+    """Measure F1, BLEU, and the recall of keywords that are and are not in their title.
+
+    Args:
+        model: A model folder.
+        corpus: Titles with keywords. If it is split, its test part is taken.
+        address, **options: See this module's docstring.
+
+    Example:
+        print(keywords.evaluate("keywords", "test.jsonl").f1)
+    """
+    from keygen import KeywordGenerator
+    from pipelines.stages.keywords.evaluate import evaluate
+
+    generator = KeywordGenerator.load(model)
+    source = open_corpus(corpus, "test", reading_of(options))
+    with runner_for([source], address) as runner:
+        return Evaluation(**evaluate(generator, Corpus.read(source, runner), runner))
+
+
+def generate(
+    model: Place,
+    titles: Data,
+    *,
+    out: Place,
+    k: int | None = None,
+    address: str | None = None,
+    **options: Any,
+) -> Generation:
+    """Write the keywords of every row, in order. To keep them in memory, use `KeywordGenerator`.
+
+    Args:
+        model: A model folder.
+        titles: A table with `title` and optionally `id`, or a text file with a title per line.
+        out: The file of JSON lines to write.
+        k: The most keywords per title, up to 50. By default the model decides.
+        address, **options: See this module's docstring.
+    """
+    from keygen import KeywordGenerator
+    from pipelines.stages.keywords.generate import generate
+
+    generator = KeywordGenerator.load(model)
+    generator.generate([], k)  # refuses a bad k
+    source, target = open_titles(titles, reading_of(options)), Location.of(out)
+    check_output(target, source.paths + Folder(model, formats.MODEL).paths)
+    with runner_for([source], address) as runner:
+        return Generation(**generate(generator, source.read(runner), runner, target, k))
+
+
+def generate_one(model: Place, title: str, *, k: int | None = None) -> list["Keyword"]:
+    """Return one headline's keywords, best first, as `generate --title` prints them.
+
+    Args:
+        model: A model folder.
+        title: The headline.
+        k: The most keywords, up to 50. By default the model decides.
+    """
+    from keygen import KeywordGenerator
+
+    return KeywordGenerator.load(model).generate([title], k)[0]
+
+
+def tune(
+    corpus: Data,
+    *,
+    out: Place,
+    model: str | None = None,
+    valid: Data = None,
+    space: Config = None,
+    search: str = "optuna",
+    trials: int = 12,
+    asha: bool = True,
+    workers: int = 1,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Sweep:
+    """Search for the settings with the best validation F1, on Ray. The same call resumes.
+
+    Args:
+        corpus: Titles with keywords, raw or prepared.
+        out: The folder for the winner, `best`, and the report.
+        model: The model's name; by default `hybrid`.
+        valid: A corpus to validate on, instead of a cut of `corpus`.
+        space: What to search, as a YAML file or a mapping. By default the learning rate and sizes.
+        search: `optuna`, `random` or `grid`.
+        trials: How many. A grid runs all of its own.
+        asha: Whether to stop poor trials early.
+        workers: The number of training workers of each trial.
+        config, address: See this module's docstring.
+        **options: The settings that are not searched, and the fields of `Reading`.
+    """
+    from keygen.training.job import plan
+    from keygen.training.recipe import Recipe
+    from pipelines.experiments.sweep import Subject, sweep
+
+    at_least(1, workers=workers, trials=trials)
+    reading, settings = reading_and_settings(options)
+    recipe = Recipe.of(model, fixed := collect(config, settings))
+    space = default_space(recipe.settings, SEARCHED, fixed) if space is None else space
+    searched = Search.of(recipe.settings, space, search, trials, asha)
+    check_target(Location.of(out) / "best", formats.MODEL)
+    sources = _open(corpus, valid, reading)
+    with on_ray(sources, address, workers, sweep=True) as runner:
+        corpora = [Corpus.read(source, runner) for source in sources]
+        job = partial(plan, corpora[0], valid=None if valid is None else corpora[1])
+        identity = [each.identity for each in corpora]
+        subject = Subject(recipe, job, "f1", formats.MODEL, identity, corpora[0].generated)
+        return Sweep(**sweep(subject, searched, runner, Location.of(out)))
+
+
+def compare(
+    train: Data,
+    test: Data,
+    *,
+    out: Place,
+    models: str | Sequence[str] | None = None,
+    seeds: int = 1,
+    workers: int = 1,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Comparison:
+    """Train and test several models, on Ray. The same call resumes.
+
+    Args:
+        train: The corpus to train on.
+        test: The corpus to test on.
+        out: The folder for the models and the report.
+        models: Their names; by default all.
+        seeds: The number of runs of each model.
+        workers: The number of training workers of each run.
+        config, address: See this module's docstring.
+        **options: Settings, each for the models that have it, and the fields of `Reading`.
+    """
+    from keygen.models import MODELS
+    from keygen.training.recipe import Recipe
+    from pipelines.experiments.keyword_comparison import compare
+
+    at_least(1, workers=workers, seeds=seeds)
+    reading, settings = reading_and_settings(options)
+    values = for_each_model(MODELS, models, collect(config, settings))
+    recipes = [Recipe.of(name, own) for name, own in values.items()]
+    sources = _open(train, test, reading)
+    with on_ray(sources, address, workers) as runner:
+        corpus, held_out = (Corpus.read(source, runner) for source in sources)
+        return Comparison(**compare(corpus, held_out, recipes, seeds, runner, Location.of(out)))

@@ -1,1 +1,0 @@
-"""The keyword stages: prepare, train, evaluate, generate, tune, compare."""

@@ -1,0 +1,424 @@
+"""Recommending news: one function for each `newsdesk rec` command.
+
+    from pipelines import rec
+
+    rec.train(clicks, articles=articles, until="2026-01-12", out="model", epochs=2)
+    print(rec.evaluate("model", clicks, articles=articles, since="2026-01-12").auc)
+
+Logs and articles are paths, URIs, or pandas, polars, Arrow or Ray tables. A mistake in them raises
+`InputError`. These arguments mean the same in every function:
+
+    articles   The articles, if they are not with the logs.
+    since      Earlier impressions feed only histories and live signals.
+    until      Impressions from this time on are left out.
+    config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
+    address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
+               in this process. A Ray that is running already is used instead of any other.
+    **options  The other fields of `Reading`: `columns`, `encoding`, `timezone` and `date_order`.
+"""
+
+# Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from newsbase.errors import InputError
+from newsbase.io.folder import Folder, check_target
+from newsbase.io.frames import Data
+from newsbase.io.location import Location, Place
+from newsbase.reading import Reading
+from newsbase.settings import collect, for_each_model
+from newsrec import formats
+from newsrec.data.logs import Logs
+from newsrec.data.sample import write_sample
+from newsrec.data.sources import LogSource, open_log
+from newsrec.data.times import period
+from newsrec.training.split import Split
+from pipelines.arguments import (
+    Config,
+    Time,
+    at_least,
+    check_language,
+    reading_and_settings,
+    reading_of,
+)
+from pipelines.common import check, demo, deploy, serve, store_url
+from pipelines.experiments.space import Search, default_space
+from pipelines.results.common import Sample, Sweep
+from pipelines.results.rec import (
+    Comparison,
+    Evaluation,
+    LogSummary,
+    Prediction,
+    RecTraining,
+    Transfer,
+)
+from pipelines.runtime.choice import on_ray, runner_for
+from pipelines.stages.output import check_output
+
+if TYPE_CHECKING:
+    from newsrec.recommend.recommender import Recommendation
+
+__all__ = [
+    "check",
+    "compare",
+    "demo",
+    "deploy",
+    "evaluate",
+    "export",
+    "import_logs",
+    "predict",
+    "prepare",
+    "recommend",
+    "sample",
+    "serve",
+    "train",
+    "tune",
+]
+
+SEARCHED = {"topic_weight": {"uniform": [0, 1]}, "negatives": [2, 4, 8, 16]}
+"""What `tune` searches by default, besides the learning rate."""
+
+
+def _open(
+    logs: Data | Sequence[Data], valid: Data, reading: Reading
+) -> tuple[list[LogSource], list[LogSource]]:
+    """Return the training logs, and the validation log in a list of its own if there is one."""
+    several = logs if isinstance(logs, list | tuple) else [logs]
+    if not several:
+        raise InputError("Give at least one log.")
+    held_out = [] if valid is None else [open_log(valid, reading)]
+    return [open_log(each, reading) for each in several], held_out
+
+
+def sample(
+    out: Place,
+    *,
+    impressions: int = 7_000,
+    articles: int = 3_000,
+    language: str = "en",
+    seed: int = 0,
+) -> Sample:
+    """Generate logs to try things on.
+
+    Args:
+        out: The folder in which to write `train` and `test`.
+        impressions: How many, over both parts.
+        articles: How many.
+        language: `en` or `zh`.
+        seed: The same seed gives the same logs.
+    """
+    at_least(7, impressions=impressions)
+    at_least(40, articles=articles)
+    at_least(0, seed=seed)
+    check_language(language)
+    write_sample(folder := Location.of(out), impressions, articles, language, seed)
+    return Sample(train=str(folder / "train"), test=str(folder / "test"))
+
+
+def prepare(
+    logs: Data,
+    *,
+    out: Place,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    address: str | None = None,
+    **options: Any,
+) -> LogSummary:
+    """Save logs as Parquet, which every other function reads faster, and summarise them.
+
+    Args:
+        logs: Click logs, raw or prepared.
+        out: The folder to write.
+        articles, since, until, address, **options: See this module's docstring.
+    """
+    from pipelines.stages.rec.prepare import prepare
+
+    check_target(out, formats.PREPARED_LOG)
+    source = open_log(logs, reading_of(options, articles=articles, since=since, until=until))
+    with runner_for([source], address) as runner:
+        return LogSummary(**prepare(source, runner, Location.of(out)))
+
+
+def train(
+    logs: Data | Sequence[Data],
+    *,
+    out: Place,
+    model: str | None = None,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    valid: Data = None,
+    previous: Place | None = None,
+    refit: bool = False,
+    workers: int | None = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> RecTraining:
+    """Train a recommender and save it. After an interruption, the same call resumes.
+
+    Args:
+        logs: Click logs, raw or prepared, or a list of them.
+        out: The model folder to write.
+        model: The model's name; by default `tanr-live`.
+        valid: Logs to validate on, instead of the latest 10%.
+        previous: A model folder to continue from, as `--from` names.
+        refit: Whether to end with a pass over the validation period.
+        workers: The number of training workers. More than one always run on Ray.
+        articles, since, until, config, address: See this module's docstring.
+        **options: The model's settings, such as `epochs=2`, and the fields of `Reading`.
+
+    Example:
+        trained = rec.train(clicks, articles=articles, out="model", epochs=2)
+        print(trained.validation.auc)
+    """
+    from newsrec.training.job import plan
+    from newsrec.training.recipe import Recipe
+    from pipelines.stages.train import train
+
+    at_least(1, workers=workers)
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    recipe = Recipe.of(model, collect(config, settings), previous)
+    check_target(out, formats.MODEL)
+    sources, held_out = _open(logs, valid, reading)
+    with runner_for(sources + held_out, address, workers) as runner:
+        split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
+        return RecTraining(**train(plan(split, recipe, runner, refit), runner, Location.of(out)))
+
+
+def evaluate(
+    model: Place,
+    logs: Data,
+    *,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure AUC, MRR and nDCG, overall and by slice.
+
+    Args:
+        model: A model folder.
+        logs: Labelled click logs, raw or prepared.
+        articles, since, until, config, address: See this module's docstring.
+        **options: `live`, `feedback_delay` and `feedback_share`, and the fields of `Reading`.
+
+    Example:
+        report = rec.evaluate("model", clicks, articles=articles, since="2026-01-12")
+        print(report.auc, report.intervals["auc"])
+    """
+    from newsrec.ranker import Ranker
+    from pipelines.stages.rec.evaluate import evaluate
+
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    ranker = Ranker.load(model, collect(config, settings))
+    sources = [open_log(logs, reading)]
+    with runner_for(sources, address) as runner:
+        return Evaluation(**evaluate(ranker, Logs.read(sources, runner), runner)[0])
+
+
+def predict(
+    model: Place,
+    logs: Data,
+    *,
+    out: Place,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Prediction:
+    """Rank every impression's candidates, in the format of MIND's leaderboard.
+
+    Args:
+        model: A model folder.
+        logs: Click logs, raw or prepared, with or without labels.
+        out: The file to write. One that ends in `.zip` is zipped.
+        articles, since, until, config, address: See this module's docstring.
+        **options: `live`, `feedback_delay` and `feedback_share`, and the fields of `Reading`.
+    """
+    from newsrec.ranker import Ranker
+    from pipelines.stages.rec.predict import predict
+
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    ranker = Ranker.load(model, collect(config, settings))
+    source, target = open_log(logs, reading), Location.of(out)
+    check_output(target, source.paths + Folder(model, formats.MODEL).paths)
+    with runner_for([source], address) as runner:
+        return Prediction(**predict(ranker, Logs.read([source], runner), runner, target))
+
+
+def recommend(
+    model: Place, articles: Data, history: Sequence[str] = (), *, k: int = 10, **options: Any
+) -> list["Recommendation"]:
+    """Recommend articles to one reader, with reasons. For many, load a `newsrec.Recommender`.
+
+    Args:
+        model: A model folder.
+        articles: A table of articles, or logs that hold one.
+        history: The ids that the reader has clicked, oldest first.
+        k: The most articles to return.
+        **options: The fields of `Reading`.
+    """
+    from newsrec import Recommender
+
+    recommender = Recommender.load(model, articles, reading_of(options))
+    if not isinstance(history, str) and (unknown := recommender.unknown(history)):
+        raise InputError(f"There is no article {unknown[0]!r} among the articles.")
+    return recommender.recommend(history, k, explain=True)
+
+
+def tune(
+    logs: Data | Sequence[Data],
+    *,
+    out: Place,
+    model: str | None = None,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    valid: Data = None,
+    space: Config = None,
+    search: str = "optuna",
+    trials: int = 12,
+    asha: bool = True,
+    workers: int = 1,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Sweep:
+    """Search for the settings with the best validation AUC, on Ray. The same call resumes.
+
+    Args:
+        logs: Click logs, raw or prepared, or a list of them.
+        out: The folder for the winner, `best`, and the report.
+        model: The model's name; by default `tanr-live`.
+        valid: Logs to validate on, instead of the latest 10%.
+        space: What to search, as a YAML file or a mapping. By default λ, K and the learning rate.
+        search: `optuna`, `random` or `grid`.
+        trials: How many. A grid runs all of its own.
+        asha: Whether to stop poor trials early.
+        workers: The number of training workers of each trial.
+        articles, since, until, config, address: See this module's docstring.
+        **options: The settings that are not searched, and the fields of `Reading`.
+    """
+    from newsrec.training.job import plan, warm_cache
+    from newsrec.training.recipe import Recipe
+    from pipelines.experiments.sweep import Subject, sweep
+
+    at_least(1, workers=workers, trials=trials)
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    recipe = Recipe.of(model, fixed := collect(config, settings))
+    space = default_space(recipe.settings, SEARCHED, fixed) if space is None else space
+    searched = Search.of(recipe.settings, space, search, trials, asha)
+    check_target(Location.of(out) / "best", formats.MODEL)
+    sources, held_out = _open(logs, valid, reading)
+    with on_ray(sources + held_out, address, workers, sweep=True) as runner:
+        split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
+        warm_cache([recipe], runner, split.logs.articles)
+        subject = Subject(
+            recipe, partial(plan, split), "auc", formats.MODEL, split.identity, split.logs.generated
+        )
+        return Sweep(**sweep(subject, searched, runner, Location.of(out)))
+
+
+def compare(
+    train: Data,
+    test: Data,
+    *,
+    out: Place,
+    models: str | Sequence[str] | None = None,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    valid: Data = None,
+    seeds: int = 3,
+    ablations: bool = True,
+    workers: int = 1,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Comparison:
+    """Train and test several models over several seeds, on Ray. The same call resumes.
+
+    Args:
+        train: The logs to train on.
+        test: The logs to test on.
+        out: The folder for the models and the report.
+        models: Their names; by default all.
+        valid: Logs to validate on, instead of the latest 10%.
+        seeds: The number of runs of each model.
+        ablations: Whether to vary the attention and λ of `tanr`, if it is among the models.
+        workers: The number of training workers of each run.
+        articles, since, until, config, address: See this module's docstring.
+        **options: Settings, each for the models that have it, and the fields of `Reading`.
+    """
+    from newsrec.models import MODELS
+    from newsrec.training.recipe import Recipe
+    from pipelines.experiments.rec_comparison import compare
+
+    at_least(1, workers=workers, seeds=seeds)
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    values = for_each_model(MODELS, models, collect(config, settings))
+    recipes = [Recipe.of(name, own) for name, own in values.items()]
+    sources, held_out = _open(train, valid, reading)
+    tests = [open_log(test, reading)]
+    with on_ray(sources + held_out + tests, address, workers) as runner:
+        split = Split.read(sources, held_out, recipes[0].settings.valid_share, runner)
+        logs, folder = Logs.read(tests, runner), Location.of(out)
+        return Comparison(**compare(split, logs, recipes, seeds, ablations, runner, folder))
+
+
+def import_logs(
+    logs: Data,
+    *,
+    store: str | None = None,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    address: str | None = None,
+    **options: Any,
+) -> Transfer:
+    """Add existing logs to the serving store. Doing it twice changes nothing.
+
+    Args:
+        logs: Click logs, raw or prepared.
+        store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
+        articles, since, until, address, **options: See this module's docstring.
+    """
+    from serve import transfer
+    from serve.store.database import Database
+
+    source = open_log(logs, reading_of(options, articles=articles, since=since, until=until))
+    database = Database(store_url(store))
+    with runner_for([source], address) as runner:
+        return Transfer(**transfer.import_logs(database, Logs.read([source], runner)))
+
+
+def export(
+    out: Place,
+    *,
+    store: str | None = None,
+    since: Time = None,
+    until: Time = None,
+    timezone: str = "UTC",
+) -> Transfer:
+    """Write the serving store as logs that `train` reads.
+
+    Args:
+        out: The folder to write.
+        store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
+        since: Earlier impressions are left out.
+        until: Impressions from this time on are left out.
+        timezone: The zone of `since` and `until`, if they name none.
+    """
+    from serve import transfer
+    from serve.store.database import Database
+
+    times = period(Reading(timezone=timezone, since=since, until=until))
+    return Transfer(**transfer.export_logs(Database(store_url(store), create=False), out, *times))

@@ -1,1 +1,0 @@
-"""The recommender's stages: prepare, train, evaluate, predict, tune, compare."""

@@ -1,0 +1,76 @@
+"""Blocks on Ray Data."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pyarrow as pa
+from ray.data import Dataset
+from ray.exceptions import RayTaskError
+
+from newsbase.errors import InputError
+from newsbase.runner.base import MAX_ROWS, Blocks, Expand
+from pipelines.runtime.capacity import total_cores
+from pipelines.runtime.ray_private import without_empty_blocks
+
+
+@contextmanager
+def users_errors() -> Iterator[None]:
+    """Raise a task's InputError as itself, without Ray's wrapping."""
+    try:
+        yield
+    except RayTaskError as error:
+        cause: BaseException | None = error
+        while cause is not None and type(cause) is not InputError:
+            cause = getattr(cause, "cause", None) or cause.__cause__
+        if cause is None:
+            raise
+        raise cause from None
+
+
+@dataclass(frozen=True)
+class RayBlocks(Blocks):
+    dataset: Dataset
+    is_cached: bool = False
+    """Whether the blocks are in the object store, which spills to disk when it is full."""
+
+    def flat_map(self, function: Expand) -> "RayBlocks":
+        def expand(block: pa.Table) -> Iterator[pa.Table]:
+            yield from function(block) if len(block) else ()
+
+        return RayBlocks(self.dataset.map_batches(expand, batch_format="pyarrow", batch_size=None))
+
+    def map_groups(self, column: str, function: Expand, partitions: int) -> "RayBlocks":
+        def expand(group: pa.Table) -> Iterator[pa.Table]:
+            yield from function(group)
+
+        cached = self.cache()
+        if not cached.dataset.count():
+            return cached
+        groups = cached.dataset.groupby(column, num_partitions=partitions)
+        return RayBlocks(groups.map_groups(expand, batch_format="pyarrow"))
+
+    def sort(self, column: str) -> "RayBlocks":
+        cached = self.cache()
+        return RayBlocks(cached.dataset.sort(column)) if cached.dataset.count() else cached
+
+    def union(self, *others: "RayBlocks") -> "RayBlocks":
+        return RayBlocks(self.dataset.union(*(each.dataset for each in others))) if others else self
+
+    def cache(self) -> "RayBlocks":
+        if self.is_cached:
+            return self
+        with users_errors():
+            return RayBlocks(without_empty_blocks(self.dataset.materialize()), is_cached=True)
+
+    def merge(self) -> "RayBlocks":
+        cached, cores = self.cache(), total_cores()
+        if cached.dataset.num_blocks() <= 4 * cores:
+            return cached
+        blocks = max(2 * cores, 2 * cached.dataset.count() // MAX_ROWS)
+        return RayBlocks(cached.dataset.repartition(blocks)).cache()
+
+    def tables(self, rows: int | None = None) -> Iterator[pa.Table]:
+        with users_errors():
+            batches = self.dataset.iter_batches(batch_format="pyarrow", batch_size=rows)
+            yield from filter(len, batches)

@@ -1,0 +1,42 @@
+"""Choosing a runner: this process for small inputs, and otherwise Ray."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING
+
+from newsbase.runner import LocalRunner, Runner, Source
+
+if TYPE_CHECKING:
+    from pipelines.runtime.runner import RayRunner
+
+
+@contextmanager
+def on_ray(
+    sources: Sequence[Source], address: str | None, workers: int | None = None, sweep: bool = False
+) -> Iterator["RayRunner"]:
+    """Yield a runner on Ray, after checking the first rows of each source without it."""
+    for source in sources:
+        source.parse_start()
+    from pipelines.runtime.runner import RayRunner  # importing Ray takes seconds
+    from pipelines.runtime.session import session
+
+    # Ray clears up after a stopped trial only through its dashboard. Tune prints on stdout.
+    with redirect_stdout(sys.stderr), session(address, dashboard=sweep):
+        runner = RayRunner(workers)
+        runner.scaling()  # refuses too many workers before any long work
+        yield runner
+
+
+@contextmanager
+def runner_for(
+    sources: Sequence[Source], address: str | None, workers: int | None = None
+) -> Iterator[Runner]:
+    """Yield a runner on Ray if there is an address, several workers or much data."""
+    is_small = sum(source.size / source.SMALL_BYTES for source in sources) <= 1
+    if is_small and not (address or os.environ.get("RAY_ADDRESS")) and (workers or 1) == 1:
+        yield LocalRunner()
+    else:
+        with on_ray(sources, address, workers) as runner:
+            yield runner

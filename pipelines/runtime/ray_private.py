@@ -1,0 +1,70 @@
+"""Every private name of Ray that Newsdesk uses. Check this file first when Ray is upgraded."""
+
+import os
+import site
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+from unittest import mock
+
+import ray
+from ray._private import ray_constants, worker
+from ray._private.node import Node
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+from ray.data import Dataset
+
+READ_ON_IMPORT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "ENABLE_RAY_CLUSTER",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": "DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES",
+}
+"""Environment variables that Ray reads only once, and the constants in which it keeps them."""
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables for the block, and have Ray obey them although it is imported."""
+    constants = {READ_ON_IMPORT[k]: int(v) for k, v in variables.items() if k in READ_ON_IMPORT}
+    try:
+        with (
+            mock.patch.dict(os.environ, variables),
+            mock.patch.dict(vars(ray_constants), constants),
+        ):
+            Config.initialize("")
+            AuthenticationTokenLoader.instance().reset_cache()
+            yield
+    finally:
+        Config.initialize("")
+
+
+def dashboard_at_home(home: str) -> AbstractContextManager[Any]:
+    """Give the dashboard process of a Ray that starts in the block another home folder."""
+    start_api_server = Node.start_api_server
+
+    def start(node: Node, **arguments: Any) -> None:
+        # A user-level install of Python packages is found through the real home.
+        with mock.patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
+            start_api_server(node, **arguments)
+
+    return mock.patch.object(Node, "start_api_server", start)
+
+
+def raylet_messages_hidden() -> AbstractContextManager[Any]:
+    """Keep the raylet's advice off the terminal, as `log_to_driver` does not. Its logs have it."""
+    return mock.patch.object(worker, "_worker_logs_enabled", False)
+
+
+def metrics_options(port: int | None) -> dict[str, Any]:
+    """Return the arguments of `ray.init` that export Prometheus metrics on the port."""
+    return {"_metrics_export_port": port}
+
+
+def without_empty_blocks(materialized: Dataset) -> Dataset:
+    """Drop the empty blocks. They have no schema, and so make a shuffle fail."""
+    blocks = [
+        (reference, metadata.num_rows)
+        for bundle in materialized.iter_internal_ref_bundles()
+        for reference, metadata in zip(bundle.block_refs, bundle.metadata, strict=True)
+    ]
+    filled = [reference for reference, rows in blocks if rows]
+    return ray.data.from_arrow_refs(filled) if 0 < len(filled) < len(blocks) else materialized

@@ -1,0 +1,1 @@
+"""What each command does, written once for both runners."""

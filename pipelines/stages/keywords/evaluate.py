@@ -1,0 +1,32 @@
+"""Measuring a keyword model on a corpus."""
+
+from collections import Counter
+from typing import Any
+
+import pyarrow as pa
+
+from keygen.data.corpus import Corpus
+from keygen.evaluation import metrics
+from keygen.generator import KeywordGenerator
+from newsbase.runner import Runner
+
+
+def evaluate(generator: KeywordGenerator, corpus: Corpus, runner: Runner) -> dict[str, Any]:
+    shared = runner.share(generator)
+
+    def measure(block: pa.Table) -> Counter[str]:
+        generator, sums = shared(), Counter[str]()
+        ranked = generator.rank(block, generator.depth)
+        columns = block["title"].to_pylist(), block["keywords"].to_pylist()
+        for title, reference, keywords in zip(*columns, ranked, strict=True):
+            chosen = [keyword.text for keyword in generator.choose(keywords)]
+            top5 = [keyword.text for keyword in keywords[:5]]
+            sums.update(metrics.title_sums(title, reference, chosen, top5))
+        return sums
+
+    total = Counter[str]()
+    for sums in corpus.rows.gather(measure):
+        total.update(sums)
+    about = {"model": generator.name, "version": generator.version, "titles": total["titles"]}
+    notes = {"dropped": corpus.dropped(), "generated": corpus.generated}
+    return about | metrics.means(total) | notes

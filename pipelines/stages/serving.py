@@ -1,0 +1,97 @@
+"""Filling the store and starting the applications on Ray Serve."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import ray
+from ray import serve
+
+from newsbase import progress
+from newsbase.errors import InputError
+from newsbase.io.folder import Folder
+from newsbase.io.frames import Data
+from newsbase.io.location import Place
+from newsbase.reading import DEFAULT_READING, Reading
+from newsrec.data.times import zone
+from pipelines.runtime.ray_private import metrics_options
+from pipelines.runtime.runner import RayRunner
+from pipelines.runtime.session import session
+from serve import apps, bootstrap
+from serve.engines import ENGINES
+from serve.http.guard import is_loopback
+from serve.settings import API_KEY, ServeSettings
+from serve.store.database import Database
+
+
+def _check_port(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.args[-1]}.") from None
+
+
+@dataclass(frozen=True)
+class Server:
+    models: Mapping[str, Place]
+    """The model folders by kind: `rec`, `keywords` or both."""
+    settings: Mapping[str, ServeSettings]
+    """The settings of each kind's application."""
+    store: str
+    articles: Data = None
+    reading: Reading = DEFAULT_READING
+
+    def _check(self, host: str, port: int, metrics_port: int | None) -> None:
+        if not self.models or (self.articles is not None and "rec" not in self.models):
+            raise InputError("Give --rec MODEL, --keywords MODEL or both. --articles needs --rec.")
+        if not (os.environ.get(API_KEY) or is_loopback(host)):
+            raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
+        if metrics_port and not os.environ.get("RAY_AUTH_TOKEN"):
+            raise InputError("Prometheus must send Ray's token, so choose one in RAY_AUTH_TOKEN.")
+        for kind, model in self.models.items():
+            zone(self.settings[kind].timezone)
+            Folder(model, ENGINES[kind].form)
+        _check_port(host, port)
+
+    def _fill(self, database: Database) -> None:
+        if self.articles is not None:
+            reading = replace(self.reading, timezone=self.settings["rec"].timezone)
+            bootstrap.add_articles(database, self.articles, reading)
+        for kind, model in self.models.items():
+            bootstrap.add_model(database, kind, model, progress.say)
+
+    def _start(self, database: Database, host: str, port: int) -> None:
+        if settings := self.settings.get("rec"):
+            count = bootstrap.encode_window(database, settings, RayRunner().apply)
+            progress.say(f"{count:,} articles are from the last {settings.window_hours:g} hours.")
+            if not count:
+                progress.say("Only those are recommended: post some, or --set window_hours=N.")
+        store = database.url.render_as_string(hide_password=False)
+        api_key = os.environ.get(API_KEY) or None
+        targets = [serve.RunTarget(apps.console_application(api_key), "console", "/")]
+        for kind, settings in self.settings.items():
+            application = apps.application(kind, store, api_key, settings)
+            targets.append(serve.RunTarget(application, kind, f"/{kind}"))
+        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
+        serve.start(http_options={"host": host, "port": port}, logging_config=apps.QUIET)
+        serve.run_many(targets)
+
+    @contextmanager
+    def running(self, host: str, port: int, metrics_port: int | None = None) -> Iterator[str]:
+        """Serve for the length of the block. It yields the URL once every application is ready."""
+        self._check(host, port, metrics_port)
+        ray_stays = ray.is_initialized()
+        if ray_stays and serve.status().proxies:
+            raise InputError("Ray Serve is running already. Add serve.yaml's applications to it.")
+        self._fill(database := Database(self.store))
+        with session("local", **metrics_options(metrics_port)):
+            try:
+                self._start(database, host, port)
+                yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+            finally:
+                if ray_stays:
+                    serve.shutdown()

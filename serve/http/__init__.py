@@ -1,0 +1,1 @@
+"""The HTTP API: routes, messages, access control and request batching."""
