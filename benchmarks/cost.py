@@ -49,7 +49,7 @@ def main(*arguments: str) -> None:
     outside_store = max(sum(whole - shared for whole, shared, _ in sample) for sample in samples)
     total = sum(whole for whole, _, _ in peak)
     print(
-        f"{seconds:.0f} s, {total:.2f} GB; {outside_store:.2f} GB without the object store",
+        f"{seconds:.1f} s, {total:.2f} GB; {outside_store:.2f} GB without the object store",
         file=sys.stderr,
     )
     print(*(f"{name} {size:.2f}" for size, _, name in peak[:8]), sep=", ", file=sys.stderr)

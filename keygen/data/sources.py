@@ -27,7 +27,7 @@ from newsbase.runner import Source, boxed
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusSource(Source):
-    SMALL_BYTES = 2_000_000
+    SMALL_BYTES = 4_000_000
 
     counts: Counter[str] = field(default_factory=Counter)
     """For prepared data, how many rows were read, generated, and dropped for each reason."""

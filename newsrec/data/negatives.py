@@ -69,7 +69,9 @@ class RecentArticles:
         pairs = distinct((np.arange(count)[:, None] << 32 | drawn)[drawn != MISSING])
         shown = outcomes.candidates
         for read in (shown, Ragged.from_arrow(impressions["history"])):
-            pairs = pairs[~np.isin(pairs, read.owner << 32 | read.values)]
+            # Polars tests membership many times faster than np.isin does.
+            unwanted = pl.Series(read.owner << 32 | read.values).implode()
+            pairs = pairs[~pl.Series(pairs).is_in(unwanted).to_numpy()]
         owners = np.concatenate([shown.owner, pairs >> 32])
         order, offsets = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
         candidates = Ragged(np.append(shown.values, pairs.astype(np.int32))[order], offsets)

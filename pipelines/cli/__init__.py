@@ -1,5 +1,7 @@
 """The `newsdesk` command. Each command imports what it needs, so that --help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -25,6 +27,9 @@ rec.app.command("export")(serving.export_logs)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Scanning torch's objects for cycles, while importing it and again at exit, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` cleans up as Ctrl-C does
     try:
         app(arguments, prog_name="newsdesk")
