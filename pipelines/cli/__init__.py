@@ -1,4 +1,4 @@
-"""The `newsdesk` command. Each command imports what it needs, so that --help is quick."""
+"""The `newsdesk` command. It only parses its arguments, calls the Python API and prints."""
 
 import atexit
 import gc
@@ -8,7 +8,7 @@ import sys
 import typer
 
 from newsbase.errors import InputError
-from pipelines.cli import check, demo, keywords, rec, serving, show
+from pipelines.cli import common, keywords, rec, show
 
 app = typer.Typer(
     help="From click logs and headlines to a served news recommender and keyword generator.",
@@ -18,12 +18,7 @@ app = typer.Typer(
 )
 app.add_typer(rec.app, name="rec")
 app.add_typer(keywords.app, name="keywords")
-app.command()(serving.serve)
-app.command()(serving.deploy)
-app.command()(check.check)
-app.command()(demo.demo)
-rec.app.command("import")(serving.import_logs)
-rec.app.command("export")(serving.export_logs)
+app.add_typer(common.app)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,73 +1,79 @@
-"""The options that many commands share."""
+"""The options of all commands. Each has the name of its argument in the Python API."""
 
-import json
-from collections.abc import Callable
-from enum import StrEnum
-from typing import Annotated, Any
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from typer import Argument, Option
+from typer import Option
 
-from newsbase.errors import InputError
 
-Model = Annotated[str, Argument(metavar="MODEL", help="A model folder.")]
-ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="Which model.")]
-Out = Annotated[str, Option("--out", metavar="PATH", help="Where to write: a path or a URI.")]
-Config = Annotated[str | None, Option(metavar="FILE", help="Settings, as YAML.")]
-Set = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; may be repeated.")
-]
-Workers = Annotated[
-    int | None,
-    Option(min=1, help="Training workers. On Ray, by default every GPU or else every core."),
-]
-Address = Annotated[
-    str | None,
-    Option(
-        help="Run on this Ray cluster, or with 'local' on a private Ray, however small the input."
+class Declared(NamedTuple):
+    kind: Any
+    default: Any
+    """`...` if the option is required. None leaves the default to the API."""
+    option: Any
+
+
+def option(kind: Any, default: Any, *flags: str, **details: Any) -> Declared:
+    return Declared(kind, default, Option(*flags, **details))
+
+
+text = partial(option, str, None)
+count = partial(option, int, min=1)
+reading = partial(option, rich_help_panel="Reading files")
+
+OPTIONS = {
+    "out": option(str, ..., metavar="PATH", help="Where to write: a path or a URI."),
+    "as_json": option(bool, False, "--json", help="Print only one JSON object on stdout."),
+    "address": text(help="Run on this Ray cluster, or with 'local' on a private Ray."),
+    "config": text(metavar="FILE", help="Settings, as YAML."),
+    "settings": option(
+        list[str], None, "--set", metavar="KEY=VALUE", help="A setting; repeatable."
     ),
-]
-Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else, on stdout.")]
-Seed = Annotated[int, Option(min=0)]
-Seeds = Annotated[int, Option(min=1, help="Runs of each model.")]
-Models = Annotated[str | None, Option(metavar="A,B", help="By default, all.")]
+    # Generating data
+    "language": option(Literal["en", "zh"], "en"),
+    "seed": option(int, 0, min=0),
+    # Training
+    "model": text(metavar="NAME", help="Which model."),
+    "valid": text(metavar="PATH", help="Validate on this, not on a cut of the training data."),
+    "workers": count(None, help="Training workers of each run. Several always run on Ray."),
+    # Sweeps and comparisons
+    "space": text(metavar="FILE", help="What to search, as YAML."),
+    "search": option(Literal["grid", "random", "optuna"], "optuna"),
+    "trials": count(12, help="How many; a grid runs all of its own."),
+    "asha": option(bool, True, help="Stop poor trials early."),
+    "models": text(metavar="A,B", help="By default, all."),
+    # Serving
+    "store": text(
+        envvar="NEWSDESK_STORE",
+        metavar="URL",
+        help="sqlite:///FILE or postgresql://... By default, newsdesk.db in this folder.",
+    ),
+    # The fields of `Reading`
+    "columns": reading(
+        list[str],
+        None,
+        "--column",
+        metavar="OURS=THEIRS",
+        help="Such as title=headline; repeatable.",
+    ),
+    "encoding": reading(str, "utf-8", help="The encoding of text files, such as gb18030."),
+    "timezone": reading(str, "UTC", help="The zone of times that name none."),
+    "date_order": reading(Literal["dmy", "mdy"], None, help="For dates like 01/02/2026."),
+    "keyword_separator": reading(
+        str, None, metavar="TEXT", help="By default, any comma, semicolon or bar."
+    ),
+    "articles": reading(str, None, metavar="FILE", help="The articles, if not with the logs."),
+    "since": reading(
+        str, None, metavar="TIME", help="Earlier rows feed only histories and live signals."
+    ),
+    "until": reading(str, None, metavar="TIME", help="Rows from then on are left out."),
+}
 
-
-class Language(StrEnum):
-    en = "en"
-    zh = "zh"
-
-
-class Method(StrEnum):
-    grid = "grid"
-    random = "random"
-    optuna = "optuna"
-
-
-SpaceFile = Annotated[str | None, Option(metavar="FILE", help="What to search, as YAML.")]
-Trials = Annotated[int, Option(min=1, help="How many; a grid runs all of its own.")]
-Asha = Annotated[bool, Option(help="Stop poor trials early.")]
-RunWorkers = Annotated[int, Option(min=1, help="Training workers of each run.")]
-
-
-def settings(config: str | None, assignments: list[str] | None) -> dict[str, Any]:
-    """Merge --config with --set. The settings' class converts the types later."""
-    from newsbase.settings import collect
-
-    return collect(config, pairs("--set", "key=value", assignments))
-
-
-def pairs(option: str, form: str, assignments: list[str] | None) -> dict[str, str]:
-    found = {}
-    for assignment in assignments or ():
-        key, equals, value = map(str.strip, assignment.partition("="))
-        if not equals:
-            raise InputError(f"{option} takes {form}, not '{assignment}'.")
-        found[key] = value
-    return found
-
-
-def emit(report: dict[str, Any], as_json: bool, show: Callable[[dict[str, Any]], None]) -> None:
-    if as_json:
-        print(json.dumps(report, ensure_ascii=False))
-    else:
-        show(report)
+SETTINGS = "config", "settings"
+TRAINING = "out", "model", "valid", "workers", *SETTINGS, "address"
+SWEEP = *TRAINING, "space", "search", "trials", "asha"
+COMPARISON = "out", "models", "workers", *SETTINGS, "address"
+TEXT = "columns", "encoding"
+CORPUS = *TEXT, "keyword_separator"
+ARTICLES = *TEXT, "timezone", "date_order"
+LOGS = *ARTICLES, "articles", "since", "until"

@@ -78,6 +78,25 @@ def notes(report: Mapping[str, Any]) -> None:
         say("The data is generated, so these figures say nothing about real news.")
 
 
+def sample(report: Report) -> None:
+    say(f"Wrote generated data to {report['train']} and {report['test']}.")
+
+
+def check(report: Report) -> None:
+    say(f"This is read as: {report['kind']}.")
+    for file in report.get("files", ()):
+        others = f" and {file['shards'] - 1:,} more" if file["shards"] > 1 else ""
+        read = (k if k == name else f"{k} from '{name}'" for k, name in file["columns"].items())
+        say(f"\n{file['file']}{others}: {file['format']}, {file['holds']}")
+        say(f"  Columns: {', '.join(read)}")
+        if file["unread"]:
+            say(f"  Not read: {', '.join(file['unread'])}")
+    shown_apart = "kind", "files", "problems", "skipped", "dropped", "remarks", "sampled"
+    table(["", ""], [(k.replace("_", " "), v) for k, v in report.items() if k not in shown_apart])
+    notes(report)
+    say("\n".join(f"Problem: {each}" for each in report["problems"]) or "No problems.")
+
+
 def log_summary(report: Report) -> None:
     names = "users articles impressions samples positive_samples negative_samples empty_histories"
     rows = [(name.replace("_", " "), report[name]) for name in (*names.split(), "from", "to")]
@@ -186,7 +205,10 @@ def keyword_metrics(report: Report) -> None:
     notes(report)
 
 
-def keywords(report: Report) -> None:
+def generation(report: Report) -> None:
+    if "out" in report:
+        written(report)
+        return
     rows = [(k["text"], "yes" if k["in_title"] else "no", k["score"]) for k in report["keywords"]]
     table(["Keyword", "In title", "Score"], rows)
 

@@ -114,7 +114,7 @@ class RayRunner(Runner):
                     num_cpus=1,
                     num_gpus=min(gpus, 1),
                     # Restartable actors make Ray print a warning, and one machine is never lost.
-                    max_restarts=0 if is_private() else -1,
+                    max_restarts=-1 if self.at_most or len(ray.nodes()) > 1 else 0,
                     batch_format="pyarrow",
                     batch_size=None,
                 )

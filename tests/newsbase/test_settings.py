@@ -1,13 +1,11 @@
 import pytest
 
-from newsbase.errors import InputError
-from newsbase.settings import TrainSettings
-from pipelines.cli import options
+from newsbase.settings import TrainSettings, collect
 
 
 def test_set_overrides_the_config_file(tmp_path):
     (tmp_path / "c.yaml").write_text("epochs: 3\nlearning_rate: 3e-6\n")
-    settings = TrainSettings.parse(options.settings(str(tmp_path / "c.yaml"), ["epochs=5"]))
+    settings = TrainSettings.parse(collect(tmp_path / "c.yaml", {"epochs": "5"}))
     assert (settings.epochs, settings.learning_rate) == (5, 3e-6)
 
 
@@ -20,6 +18,7 @@ def test_set_overrides_the_config_file(tmp_path):
         ("epochs", "key=value"),
     ],
 )
-def test_mistakes_are_named(assignment, message):
-    with pytest.raises(InputError, match=message):
-        TrainSettings.parse(options.settings(None, [assignment]))
+def test_mistakes_are_named(newsdesk, assignment, message):
+    assert message in newsdesk(
+        "rec", "train", "logs", "--out", "m", "--set", assignment, fails=True
+    )

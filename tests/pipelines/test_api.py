@@ -159,7 +159,7 @@ def commands():
 def test_every_command_has_a_function_that_documents_its_options(module, name, command):
     function = getattr(module, {"import": "import_logs"}.get(name, name))
     parameters = inspect.signature(function).parameters
-    renamed = {"path": "data", "file": "titles", "assignments": "config"}
+    renamed = {"path": "data", "file": "titles", "settings": "config"}
     options = {renamed.get(each.name, each.name) for each in command.params} - {"as_json", "title"}
     by_keyword = {"columns", "encoding", "timezone", "date_order", "keyword_separator"}
     if name == "check":
