@@ -44,15 +44,14 @@ class RayBlocks(Blocks):
         def expand(group: pa.Table) -> Iterator[pa.Table]:
             yield from function(group)
 
-        cached = self.cache()
+        cached = self.cache()  # which drops the empty blocks
         if not cached.dataset.count():
             return cached
         groups = cached.dataset.groupby(column, num_partitions=partitions)
         return RayBlocks(groups.map_groups(expand, batch_format="pyarrow"))
 
     def sort(self, column: str) -> "RayBlocks":
-        cached = self.cache()
-        return RayBlocks(cached.dataset.sort(column)) if cached.dataset.count() else cached
+        return RayBlocks(self.dataset.sort(column))
 
     def union(self, *others: "RayBlocks") -> "RayBlocks":
         return RayBlocks(self.dataset.union(*(each.dataset for each in others))) if others else self
