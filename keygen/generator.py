@@ -20,6 +20,7 @@ from keygen.spelling import SurfaceForms, common_spellings, key_of
 from newsbase import tensors
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder, save_model
+from newsbase.io.frames import is_data
 from newsbase.io.location import Place
 from newsbase.settings import choose
 from newsbase.text.words import bare
@@ -67,8 +68,8 @@ class KeywordGenerator:
         Example:
             (keywords,) = KeywordGenerator.load("keywords").generate(["Falcons win the cup"])
         """
-        if isinstance(titles, str):
-            raise InputError("Pass a list of titles, even for one: generate([title]).")
+        if is_data(titles):
+            raise InputError("Pass a list or a column of titles, even for one: generate([title]).")
         if k is not None and not 1 <= k <= MAX_K:
             raise InputError(f"k must be from 1 to {MAX_K}, not {k}.")
         ranked = self.rank(titles_table(list(titles)), k or self.depth)

@@ -54,17 +54,17 @@ class Frame:
 
     @staticmethod
     def of(table: Any, label: str) -> "Frame":
-        if hasattr(table, "materialize"):  # Ray Data, which would otherwise run for each pass
+        if hasattr(type(table), "materialize"):  # Ray Data, which would otherwise run for each pass
             table = table.materialize()
             return Frame(
                 label, table.columns() or [], table.count(), table.size_bytes() or 0, table
             )
-        if hasattr(table, "iloc"):  # pandas, where a named index is a column too
+        if hasattr(type(table), "iloc"):  # pandas, where a named index is a column too
             named = [name for name in table.index.names if name and name not in table.columns]
             table = (table.reset_index(named) if named else table).rename(columns=str)
             size = int(table.memory_usage(deep=True).sum())
             return Frame(label, list(table), len(table), size, table)
-        if hasattr(table, "lazy"):  # polars
+        if hasattr(type(table), "lazy"):  # polars
             table = table.lazy().collect().to_arrow()
         table = pa.table(table)
         return Frame(label, table.column_names, len(table), table.nbytes, table)
@@ -80,11 +80,11 @@ class Frame:
         """Yield the named columns, in runs of rows that hold about `size` bytes."""
         data, step = self.data, max(size * self.rows // max(self.size, 1), 1)
         starts = range(0, self.rows, step)
-        if hasattr(data, "iloc"):
+        if hasattr(type(data), "iloc"):
             for start in starts:
                 yield {name: _from_pandas(data[name].iloc[start : start + step]) for name in names}
             return
-        if hasattr(data, "materialize"):
+        if hasattr(type(data), "materialize"):
             tables = data.iter_batches(batch_format="pyarrow", batch_size=step)
         else:
             tables = (data.slice(start, step) for start in starts)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from newsbase.io.tables.rows import as_text
 from newsbase.tensors import tensor
 from newsrec.data.schema import MISSING, NEVER, milliseconds, text_keys
 from newsrec.models.base import Encodings
@@ -30,8 +31,9 @@ class Catalogue:
         return len(self.row_of)
 
     def rows(self, ids: Iterable[str]) -> list[int]:
+        """Return each id's row, or MISSING. A number stands for its text, as it does in a table."""
         row_of = self.row_of.get
-        return [row_of(each, MISSING) for each in ids]
+        return [row_of(each if type(each) is str else as_text(each), MISSING) for each in ids]
 
     def topic_of(self, row: int) -> str | None:
         return list(self.topics)[self.columns["topic"][row]]
@@ -72,7 +74,7 @@ class Catalogue:
             self.encodings[name] = stored[:size]
 
     def remove(self, ids: Iterable[str]) -> int:
-        rows = [self.row_of.pop(each) for each in set(ids) if each in self.row_of]
+        rows = [self.row_of.pop(self.ids[row]) for row in set(self.rows(ids)) - {MISSING}]
         self.columns["present"][rows] = False
         self._free += rows
         return len(rows)

@@ -28,7 +28,7 @@ from newsrec.data.records import (
     events_of_records,
     to_milliseconds,
 )
-from newsrec.data.schema import HOUR, article_keys, text_keys
+from newsrec.data.schema import HOUR, MISSING, article_keys, text_keys
 from newsrec.models import scoring
 from newsrec.models.base import Encodings
 from newsrec.models.batches import recent_history
@@ -105,12 +105,13 @@ class Recommender:
         return recommender
 
     def __contains__(self, article: str) -> bool:
-        return article in self.catalogue.row_of
+        return not self.unknown([article])
 
     def unknown(self, ids: Iterable[str]) -> list[str]:
         """Return the ids that are not in the catalogue."""
-        known = self.catalogue.row_of
-        return [each for each in ids if each not in known]
+        ids = list(ids)
+        rows = self.catalogue.rows(ids)
+        return [each for each, row in zip(ids, rows, strict=True) if row == MISSING]
 
     def add(
         self,
@@ -200,7 +201,7 @@ class Recommender:
 
     def topics(self, titles: Sequence[str]) -> list[str]:
         """Return the predicted topic of each headline."""
-        if not titles:
+        if not len(titles):
             return []
         table = articles_table({"id": "-", "title": title} for title in titles)
         if (predicted := self.ranker.predict_topics(self.ranker.encode(table))) is None:

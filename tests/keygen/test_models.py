@@ -62,7 +62,7 @@ def test_the_default_answers_one_word_and_english_titles(keyword_model):
     generator = KeywordGenerator.load(keyword_model())
     assert all(generator.generate(["利率", "Rates", "Central Bank cuts rates"]))
     assert generator.generate([]) == []
-    with pytest.raises(InputError, match="list of titles"):
+    with pytest.raises(InputError, match="column of titles"):
         generator.generate("利率")
 
 

@@ -10,6 +10,7 @@ import pytest
 import ray
 import typer
 
+from keygen import KeywordGenerator
 from newsrec import Recommender
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.sources import read_logs
@@ -85,6 +86,24 @@ def test_a_recommender_takes_tables(convert, tables, files, rec_model):
     assert expected != pytest.approx(scores([]), abs=0.01)
     for found in scores(convert(lists)), scores(convert(clicks), added=True), scores(files):
         assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_ids_that_are_numbers_in_a_table_may_be_numbers_in_a_request(tables, rec_model):
+    articles = tables[1].with_columns(pl.col("id").str.slice(1).cast(int)).to_pandas()
+    recommender = Recommender.load(rec_model(), articles)
+    expected = recommender.score(["1", "2"], ["3"], AT)
+    assert recommender.score(articles["id"][:2], [3.0], AT) == expected != [None]
+    items = rec.recommend(rec_model(), articles, [1, 2], k=3)
+    assert [item.id for item in items] == [item.id for item in recommender.recommend(["1", "2"], 3)]
+    recommender.remove([3])
+    assert recommender.unknown([2, 3]) == [3]
+
+
+def test_a_generator_takes_a_column_and_refuses_a_whole_table(keyword_model):
+    generator, table = KeywordGenerator.load(keyword_model()), pd.DataFrame({"title": ["央行降息"]})
+    assert generator.generate(table["title"]) == generator.generate(["央行降息"])
+    with pytest.raises(InputError, match="a list or a column"):
+        generator.generate(table)
 
 
 def test_a_corpus_may_be_a_table(convert, corpus, keyword_model, tmp_path):
