@@ -80,6 +80,10 @@ class Blocks(ABC):
 
         return self.flat_map(apply)
 
+    def amend(self, function: Callable[[pa.Table], pa.Table]) -> Self:
+        """Do `map` for a function that drops no row, which can spare `map_groups` a copy."""
+        return self.map(function)
+
     def filter(self, keep: Callable[[pa.Table], np.ndarray | pa.ChunkedArray]) -> Self:
         """Keep the rows that the function marks in each block."""
         return self.map(lambda block: block.filter(keep(block)))

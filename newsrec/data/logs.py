@@ -74,7 +74,7 @@ class Logs:
             kind: summary.counts[kind] + sum(source.repeated.get(kind, 0) for source in sources)
             for kind in ("repeated_articles", "repeated_rows")
         }
-        rows = rows.map(lambda block: block.select(schema.IMPRESSIONS.names))
+        rows = rows.amend(lambda block: block.select(schema.IMPRESSIONS.names))
         generated = any(source.generated for source in sources)
         return Logs(name, articles, rows, since, summary, generated, repeated)
 
@@ -107,6 +107,6 @@ class Logs:
             return self
         published = schema.milliseconds(self.articles["published"])
         recent = runner.share(RecentArticles.of(list(self.rows.gather(sightings)), published))
-        rows = self.rows.map(lambda block: recent().add_negatives(block))
+        rows = self.rows.amend(lambda block: recent().add_negatives(block))
         summary = _summarise(rows, len(self.articles), self.since, self.name)
         return replace(self, rows=rows, summary=summary, sampled=True)

@@ -31,7 +31,8 @@ def replayed(logs: Logs, ranker: Ranker, runner: Runner) -> Blocks:
     published = milliseconds(logs.articles["published"])
     replay = Replay(published, settings.delay, settings.feedback_share, logs.since)
     partitions = max(runner.cores, logs.summary.counts["candidates"] // CANDIDATES_PER_PARTITION)
-    rows = between(logs.rows, start - settings.delay)
+    first = start - settings.delay
+    rows = logs.rows if first <= logs.summary.earliest else between(logs.rows, first)
     return replay.run(rows, counts_at(logs, ranker, start), runner, partitions)
 
 

@@ -94,7 +94,7 @@ class Replay:
         process: each window is tallied, the tallies are added up in order, and each window is then
         annotated from the counts at its start.
         """
-        rows = rows.map(self.assign).cache()
+        rows = rows.amend(self.assign)
         tallies = rows.map_groups("window", lambda window: [boxed(self.tally(window))], partitions)
         openings = {
             number: runner.share(opening, reused=False)

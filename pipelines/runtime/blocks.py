@@ -1,8 +1,8 @@
 """Blocks on Ray Data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 from ray.data import Dataset
@@ -33,6 +33,8 @@ class RayBlocks(Blocks):
     dataset: Dataset
     is_cached: bool = False
     """Whether the blocks are in the object store, which spills to disk when it is full."""
+    may_be_empty: bool = True
+    """Whether some block may have no rows. Ray gives it no schema, and `groupby` then fails."""
 
     def flat_map(self, function: Expand) -> "RayBlocks":
         def expand(block: pa.Table) -> Iterator[pa.Table]:
@@ -40,14 +42,17 @@ class RayBlocks(Blocks):
 
         return RayBlocks(self.dataset.map_batches(expand, batch_format="pyarrow", batch_size=None))
 
+    def amend(self, function: Callable[[pa.Table], pa.Table]) -> "RayBlocks":
+        return replace(self.map(function), may_be_empty=self.may_be_empty)
+
     def map_groups(self, column: str, function: Expand, partitions: int) -> "RayBlocks":
         def expand(group: pa.Table) -> Iterator[pa.Table]:
             yield from function(group)
 
-        cached = self.cache()  # which drops the empty blocks
-        if not cached.dataset.count():
-            return cached
-        groups = cached.dataset.groupby(column, num_partitions=partitions)
+        blocks = self.cache() if self.may_be_empty else self
+        if blocks.may_be_empty:  # there are no rows at all
+            return blocks
+        groups = blocks.dataset.groupby(column, num_partitions=partitions)
         return RayBlocks(groups.map_groups(expand, batch_format="pyarrow"))
 
     def sort(self, column: str) -> "RayBlocks":
@@ -60,7 +65,8 @@ class RayBlocks(Blocks):
         if self.is_cached:
             return self
         with users_errors():
-            return RayBlocks(without_empty_blocks(self.dataset.materialize()), is_cached=True)
+            dataset = without_empty_blocks(self.dataset.materialize())
+        return RayBlocks(dataset, is_cached=True, may_be_empty=not dataset.count())
 
     def merge(self) -> "RayBlocks":
         cached, cores = self.cache(), total_cores()

@@ -60,7 +60,7 @@ def metrics_options(port: int | None) -> dict[str, Any]:
 
 
 def without_empty_blocks(materialized: Dataset) -> Dataset:
-    """Drop the empty blocks. They have no schema, and so make `groupby` fail."""
+    """Drop the empty blocks, unless all are empty."""
     blocks = [
         (reference, metadata.num_rows)
         for bundle in materialized.iter_internal_ref_bundles()
