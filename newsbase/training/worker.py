@@ -16,15 +16,11 @@ from newsbase.training.batching import Shard
 from newsbase.training.job import Job
 from newsbase.training.loop import Loop, State, Task, best_device
 
+Progress = str | tuple[int, int, int] | dict[str, float]
+"""A message, the (epoch, step, steps) that has been reached, or the metrics of a finished epoch.
 
-class Step(NamedTuple):
-    epoch: int
-    step: int
-    steps: int
-
-
-Progress = str | Step | dict[str, float]
-"""A message, the step that has been reached, or the metrics of a finished epoch."""
+These are built-in types, so that the process that relays them on Ray need not import torch.
+"""
 
 
 class Shards(NamedTuple):
@@ -57,7 +53,7 @@ class _StepReporter:
         now = time.monotonic()
         if now - self.bar_time > 1:
             self.bar_time = now
-            self.report(Step(epoch, step, steps))
+            self.report((epoch, step, steps))
         if step == 1 or now - self.line_time > 60:
             if step > 1:
                 rate = (step - self.line_step) * self.batch_size / (now - self.line_time)
@@ -100,7 +96,7 @@ def showing_progress(objective: str) -> Iterator[Callable[[Progress], None]]:
 
         def show(report: Progress) -> None:
             match report:
-                case Step(epoch, step, steps):
+                case (epoch, step, steps):
                     move_bar(step, steps, f"Epoch {epoch}")
                 case dict(epoch):
                     progress.say(
