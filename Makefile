@@ -16,8 +16,8 @@ serve: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest
 
-test-all: .venv/installed-dev
-	$(BIN)/python -m pytest -m ''
+test-all: test
+	$(BIN)/python -m pytest -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,6 +18,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the two-node tests. A process that has joined one Ray cannot build another."""
+    items.sort(key=lambda item: "two_nodes" not in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def ray_session():
     """One private Ray for all tests that ask for it. Small inputs use it only with an address."""
