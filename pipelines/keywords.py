@@ -77,7 +77,7 @@ def sample(out: Place, *, rows: int = 3_000, language: str = "en", seed: int = 0
 
     Args:
         out: The folder in which to write `train.jsonl` and `test.jsonl`.
-        rows: How many, over both parts.
+        rows: The number of rows, over both parts.
         language: `en` or `zh`.
         seed: The same seed gives the same corpus.
     """
@@ -247,7 +247,7 @@ def tune(
         valid: A corpus to validate on, instead of a cut of `corpus`.
         space: What to search, as a YAML file or a mapping. By default the learning rate and sizes.
         search: `optuna`, `random` or `grid`.
-        trials: How many. A grid runs all of its own.
+        trials: The number of trials. A grid ignores it, and tries every combination.
         asha: Whether to stop poor trials early.
         workers: The number of training workers of each trial.
         config, address: See this module's docstring.
@@ -255,6 +255,7 @@ def tune(
     """
     from keygen.training.job import plan
     from keygen.training.recipe import Recipe
+    from keygen.training.task import KeywordTask
     from pipelines.experiments.sweep import Subject, sweep
 
     at_least(1, workers=workers, trials=trials)
@@ -268,7 +269,9 @@ def tune(
         corpora = [Corpus.read(source, runner) for source in sources]
         job = partial(plan, corpora[0], valid=None if valid is None else corpora[1])
         identity = [each.identity for each in corpora]
-        subject = Subject(recipe, job, "f1", formats.MODEL, identity, corpora[0].generated)
+        subject = Subject(
+            recipe, job, KeywordTask.objective, formats.MODEL, identity, corpora[0].generated
+        )
         return Sweep(**sweep(subject, searched, runner, Location.of(out)))
 
 

@@ -104,8 +104,8 @@ def sample(
 
     Args:
         out: The folder in which to write `train` and `test`.
-        impressions: How many, over both parts.
-        articles: How many.
+        impressions: The number of impressions, over both parts.
+        articles: The number of articles.
         language: `en` or `zh`.
         seed: The same seed gives the same logs.
     """
@@ -301,7 +301,7 @@ def tune(
         valid: Logs to validate on, instead of the latest 10%.
         space: What to search, as a YAML file or a mapping. By default λ, K and the learning rate.
         search: `optuna`, `random` or `grid`.
-        trials: How many. A grid runs all of its own.
+        trials: The number of trials. A grid ignores it, and tries every combination.
         asha: Whether to stop poor trials early.
         workers: The number of training workers of each trial.
         articles, since, until, config, address: See this module's docstring.
@@ -309,6 +309,7 @@ def tune(
     """
     from newsrec.training.job import plan, warm_cache
     from newsrec.training.recipe import Recipe
+    from newsrec.training.task import RecTask
     from pipelines.experiments.sweep import Subject, sweep
 
     at_least(1, workers=workers, trials=trials)
@@ -322,7 +323,12 @@ def tune(
         split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
         warm_cache([recipe], runner, split.logs.articles)
         subject = Subject(
-            recipe, partial(plan, split), "auc", formats.MODEL, split.identity, split.logs.generated
+            recipe,
+            partial(plan, split),
+            RecTask.objective,
+            formats.MODEL,
+            split.identity,
+            split.logs.generated,
         )
         return Sweep(**sweep(subject, searched, runner, Location.of(out)))
 

@@ -43,7 +43,7 @@ def read_manifest(place: Place) -> dict[str, Any] | None:
 
 
 class Folder:
-    """A saved folder, open for reading. A save to the same place leaves it whole while it exists.
+    """A saved folder, open for reading. Its files outlast a new save while this object exists.
 
     Its kind, version and file sizes are checked when it is opened. An older version is migrated.
     """

@@ -81,7 +81,7 @@ class Blocks(ABC):
         return self.flat_map(apply)
 
     def amend(self, function: Callable[[pa.Table], pa.Table]) -> Self:
-        """Do `map` for a function that drops no row, which can spare `map_groups` a copy."""
+        """Map a function that drops no row. On Ray, that promise can spare `map_groups` a copy."""
         return self.map(function)
 
     def filter(self, keep: Callable[[pa.Table], np.ndarray | pa.ChunkedArray]) -> Self:

@@ -223,7 +223,7 @@ class Recommender:
     def score_many(
         self, requests: Sequence[tuple[Sequence[str], Sequence[str]]], at: datetime | None = None
     ) -> list[list[float | None]]:
-        """Do `score` for several pairs of a history and its candidates, in one batch."""
+        """Score several pairs of a history and its candidates, in one batch."""
         if any(isinstance(ids, str) for request in requests for ids in request):
             raise InputError("history and candidates take lists of ids, even of one.")
         history, candidates = (
@@ -253,7 +253,7 @@ class Recommender:
     def recommend_many(
         self, queries: Sequence[Query], at: datetime | None = None
     ) -> list[list[Recommendation]]:
-        """Do `recommend` for several readers. One matrix product makes all their shortlists."""
+        """Return a list for each query. One matrix product makes all their shortlists."""
         catalogue = self.catalogue
         if not (len(catalogue) and queries):
             return [[] for _ in queries]

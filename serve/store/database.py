@@ -63,7 +63,7 @@ class Database:
             raise InputError(f"Cannot open the store {self.url}: {cause}") from None
 
     def _create_or_migrate(self) -> None:
-        """Do it in one transaction, under a lock, because two servers may start at once."""
+        """Create or migrate the tables in one locked transaction: two servers may start at once."""
         latest = migrations.latest_version()
         with self.engine.begin() as connection:
             lock = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7810325)"
