@@ -13,13 +13,14 @@ import pyarrow as pa
 import torch
 from scipy.stats import ttest_ind
 
+from newsbase.ragged import Ragged
 from newsbase.training.batching import TOGETHER
 from newsbase.training.optimizer import WordTable
 from newsrec import local
 from newsrec.data.schema import Outcomes
 from newsrec.data.sources import read_logs
 from newsrec.evaluation.metrics import ranking_metrics
-from newsrec.models.scoring import score_impressions
+from newsrec.models import scoring
 from newsrec.ranker import Ranker
 from newsrec.training.examples import click_rows
 
@@ -50,7 +51,8 @@ def main(train_logs: str, test_logs: str) -> None:
     outcomes = Outcomes.of(impressions)
 
     def auc(ranker: Ranker) -> float:
-        scores = score_impressions(ranker.model, ranker.encode(articles), impressions)
+        lists = (Ragged.from_arrow(impressions[name]) for name in ("history", "candidates"))
+        scores = scoring.score(ranker.model, ranker.encode(articles), *lists)
         return ranking_metrics(scores, outcomes.clicked)[outcomes.rankable, 0].mean()
 
     results = []

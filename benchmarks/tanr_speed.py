@@ -64,7 +64,10 @@ def textbook_rate(ranker: Ranker, packed: list[TrainingBatch]) -> float:
 def main(logs: str) -> None:
     articles, impressions = read_logs(logs)
     settings, rng = Recipe.of("tanr", SIZES).settings, np.random.default_rng(0)
-    ranker, task = Ranker.start("tanr", settings, articles, Summary.of(impressions, len(articles)))
+    ranker, training = Ranker.start(
+        "tanr", settings, articles, Summary.of(impressions, len(articles))
+    )
+    task = RecTask(ranker.model, training)
     clicks = Shard.of(LocalBlocks.of([click_rows(impressions, 50)]))
     batches = [task.batch(rows, rng) for rows in islice(clicks.batches(64, rng), WARM_UP + STEPS)]
     baseline, weights = textbook_rate(ranker, batches), ranker.model.parameters()

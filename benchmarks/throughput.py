@@ -47,7 +47,7 @@ def prepare_by_loop(logs: str, ids: list[str], out: str) -> pd.DataFrame:
         read = [row_of.get(each, -1) for each in history.split()]
         candidates = [row_of.get(article, -1) for article, _ in pairs]
         rows.append((name, user, when, position, read, candidates, [c == "1" for _, c in pairs]))
-    prepared = pd.DataFrame(rows, columns=IMPRESSIONS.names)
+    prepared = pd.DataFrame(rows, columns=IMPRESSIONS.names[:-1]).assign(context=None)
     prepared.to_parquet(out, schema=IMPRESSIONS, compression="zstd")
     return prepared
 

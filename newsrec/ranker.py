@@ -14,19 +14,22 @@ from newsbase import tensors
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder, digest, save_model
 from newsbase.io.location import Place
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, flat
 from newsbase.settings import choose
+from newsbase.text.hashing import HashedWords
 from newsbase.text.transforms import Apply, directly
 from newsbase.training.loop import CPU
 from newsrec import formats
-from newsrec.data.schema import NO_TOPIC, article_keys
+from newsrec.data.schema import NEVER, NO_TOPIC, article_keys, milliseconds
 from newsrec.data.summary import Summary
 from newsrec.features import EXTRACTORS, Extractor
 from newsrec.models import MODELS, scoring
-from newsrec.models.base import Encodings, RecModel, TrainingArticles
+from newsrec.models.base import Encodings, RecModel, SignalModel, TrainingArticles
+from newsrec.models.tanr_live import TanrLive
+from newsrec.scorer import STORY, Scorer
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
-from newsrec.signals.counts import Counts
-from newsrec.training.task import RecTask
+from newsrec.signals.counts import Counts, SavedCounts
+from newsrec.signals.evidence import Articles
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,11 @@ class Ranker:
     """The keys of all training articles."""
     seen: np.ndarray
     """The keys of the training articles that were candidates."""
-    counts: Counts = field(default_factory=Counts.empty)
-    """The counts at the end of the training logs, by article key."""
+    counts: SavedCounts = field(default_factory=SavedCounts.none)
+    topic_shares: np.ndarray = field(default_factory=lambda: np.empty(0))
+    """Each topic's share of what readers read in training."""
+    most_read: str | None = None
+    """The half-life at which the most read articles did best on validation."""
     version: str = ""
     """The digest of the saved model. It is empty unless the ranker was loaded."""
 
@@ -56,34 +62,48 @@ class Ranker:
         name: str,
         settings: RecSettings,
         articles: pa.Table,
-        summary: Summary,
+        summary: Summary | None,
         apply: Apply = directly,
         previous: "Ranker | None" = None,
-    ) -> tuple["Ranker", RecTask]:
-        """Return an untrained ranker, or `previous` with room for new words, and its task."""
+    ) -> tuple["Ranker", TrainingArticles]:
+        """Return an untrained ranker, or `previous` with room for new words, and its articles.
+
+        `summary` is that of the training logs, if there are any.
+        """
         kind = choose(MODELS, name)
-        in_logs = articles.filter(summary.shown + summary.read > 0)
+        reads = summary.read if summary else np.zeros(len(articles))
+        used = articles.filter(summary.shown + reads > 0) if summary else articles
         extractors = {
             feature: (
                 previous.extractors[feature]
                 if previous
                 else EXTRACTORS[feature].create(settings, articles, apply)
-            ).adapted(in_logs, apply)
+            ).adapted(used, apply)
             for feature in kind.features
         }
         named = sorted(articles["topic"].drop_null().unique().to_pylist())
         topics = list(dict.fromkeys([*(previous.topics if previous else []), *named]))
-        torch.manual_seed(settings.seed)
-        model, keys = kind(settings, extractors, len(topics)), article_keys(articles)
-        ranker = Ranker(name, model, extractors, topics, keys, keys[summary.shown > 0])
-        features = ranker.extract(articles, apply)
-        training = TrainingArticles(features, ranker.topic_numbers(articles), summary.read)
+        model, keys = _new_model(kind, settings, extractors, topics), article_keys(articles)
+        ranker = Ranker(name, model, extractors, topics, keys, keys[:0])
+        training = TrainingArticles(
+            ranker.extract(articles, apply), ranker.topic_numbers(articles), reads
+        )
         if previous:
-            _inherit(model, previous.model)
-            known, seen = np.union1d(keys, previous.known), np.union1d(ranker.seen, previous.seen)
-            ranker = replace(ranker, known=known, seen=seen, counts=previous.counts)
+            model.inherit(previous.model)
+            known = np.union1d(keys, previous.known)
+            ranker = replace(ranker, known=known, seen=previous.seen, counts=previous.counts)
         model.fit(training)
-        return ranker, RecTask(model, training)
+        shares = np.bincount(training.topics - NO_TOPIC, training.read_shares, len(topics) + 1)
+        return replace(ranker, topic_shares=shares[1:]), training
+
+    def untrained(self, scorer: Scorer, articles: pa.Table, apply: Apply) -> Scorer | None:
+        """Return the scorer as it was before training, or None if there is nothing to learn."""
+        if isinstance(self.model, TanrLive):
+            return replace(scorer, model=self.model.untrained())
+        if not list(self.model.parameters()):
+            return None
+        model = _new_model(type(self.model), self.settings, self.extractors, self.topics)
+        return replace(self, model=model).scorer(articles, apply)
 
     def changed(self, values: Mapping[str, Any], allowed: tuple[str, ...]) -> RecSettings:
         """Return the settings updated by `values`. Only the `allowed` ones may change."""
@@ -98,7 +118,8 @@ class Ranker:
 
     def protocol(self, labelled: bool = True) -> str:
         """Return `replay` if a log's own earlier events feed the scores, and else `static`."""
-        return "replay" if self.model.uses_signals and self.settings.live and labelled else "static"
+        is_live = isinstance(self.model, SignalModel) and self.settings.live and labelled
+        return "replay" if is_live else "static"
 
     def identity(self) -> str:
         """Return a digest of the pretrained files, of which the settings hold only the names."""
@@ -115,33 +136,50 @@ class Ranker:
 
     def encode(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
         features = self.extract(articles, apply)
-        return scoring.encode(self.model.eval(), features, np.arange(len(articles)), CPU)
+        encodings = scoring.encode(self.model.eval(), features, np.arange(len(articles)), CPU)
+        if self.model.story_encoding is None:
+            hashed = Ragged.from_arrow(apply(HashedWords(), flat(articles["title"]))).values
+            encodings[STORY] = tensors.tensor(hashed).view(len(articles), -1)
+        return encodings
+
+    @torch.no_grad()
+    def topics_for_signals(self, articles: pa.Table, encodings: Encodings) -> np.ndarray:
+        """Return each article's topic number. It is predicted if the given topic is not known."""
+        given, logits = self.topic_numbers(articles), self.model.topic_logits(encodings)
+        return given if logits is None else np.where(given == NO_TOPIC, logits.argmax(1), given)
+
+    def shares_of(self, topics: np.ndarray) -> np.ndarray:
+        return np.append(self.topic_shares, 0).astype(np.float32)[topics]
+
+    def scorer(self, articles: pa.Table, apply: Apply = directly) -> Scorer:
+        """Return a scorer over a log's articles, whose numbers in the counts are their rows."""
+        encodings = self.encode(articles, apply)
+        topics = self.topics_for_signals(articles, encodings)
+        columns = Articles(
+            encodings,
+            numbers=np.arange(len(articles)),
+            titles=articles["title"].to_pylist(),
+            topic=topics,
+            topic_share=self.shares_of(topics),
+            published=milliseconds(articles["published"]),
+            added=np.full(len(articles), NEVER),
+        )
+        return Scorer(self.model, columns)
 
     @torch.no_grad()
     def predict_topics(self, encodings: Encodings) -> list[str] | None:
         logits = self.model.topic_logits(encodings)
         return None if logits is None else [self.topics[i] for i in logits.argmax(1).tolist()]
 
-    def counts_before(self, start: int, articles: pa.Table) -> Counts:
-        """Return the training counts by row of `articles`, for a log that begins at `start`.
-
-        A log that overlaps that period gets none: they would hold its own future.
-        """
-        if start - self.settings.delay < self.counts.time:
-            return Counts.empty(start // 1000 * 1000 - self.settings.delay)
-        return self.counts.renumbered(article_keys(articles), np.arange(len(articles)))
-
-    def with_counts(self, counts: Counts, articles: pa.Table) -> "Ranker":
-        """Return the ranker with the training counts, which are given by row of `articles`."""
-        return replace(
-            self, counts=counts.renumbered(np.arange(len(articles)), article_keys(articles))
-        )
-
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
         """Write a model folder and return its version. `details` go into the manifest."""
-        counts = self.counts
-        past = {"articles": counts.articles, "sums": counts.sums, "first_seen": counts.first_seen}
-        past |= {"time": np.array([counts.time]), "known": self.known, "seen": self.seen}
+        past = self.counts.counts.arrays() | {
+            "articles": self.counts.keys,
+            "time": np.array([self.counts.time]),
+            "known": self.known,
+            "seen": self.seen,
+            "topic_shares": self.topic_shares,
+        }
         files = {
             "weights.safetensors": tensors.to_bytes(self.model.state_dict()),
             "past.safetensors": safetensors.numpy.save(past),
@@ -149,6 +187,8 @@ class Ranker:
         for feature, extractor in self.extractors.items():
             files |= {f"{feature}/{name}": data for name, data in extractor.files().items()}
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
+        about["signals"] = self.model.signals if isinstance(self.model, SignalModel) else []
+        details = {"most_read": self.most_read, **(details or {})}
         return save_model(place, formats.MODEL, about, files, details)
 
     @staticmethod
@@ -165,18 +205,24 @@ class Ranker:
         model = kind(settings, extractors, len(manifest["topics"])).eval()
         model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))
         past = safetensors.numpy.load(folder.files["past.safetensors"])
-        counts = Counts(past["articles"], past["sums"], past["first_seen"], int(past["time"][0]))
-        name, topics, version = (manifest[key] for key in ("model", "topics", "version"))
         ranker = Ranker(
-            name, model, extractors, topics, past["known"], past["seen"], counts, version
+            manifest["model"],
+            model,
+            extractors,
+            manifest["topics"],
+            past["known"],
+            past["seen"],
+            SavedCounts(Counts.from_arrays(past), past["articles"], int(past["time"][0])),
+            past["topic_shares"],
+            manifest["most_read"],
+            manifest["version"],
         )
         model.settings = ranker.changed(protocol or {}, PROTOCOL_SETTINGS)
         return ranker
 
 
-@torch.no_grad()
-def _inherit(model: RecModel, previous: RecModel) -> None:
-    """Copy the old weights into a corner of the new: new words and topics are numbered last."""
-    new = model.state_dict()
-    for name, old in previous.state_dict().items():
-        new[name][tuple(map(slice, old.shape))] = old
+def _new_model(
+    kind: type[RecModel], settings: RecSettings, extractors: dict[str, Extractor], topics: list[str]
+) -> RecModel:
+    torch.manual_seed(settings.seed)
+    return kind(settings, extractors, len(topics))

@@ -50,7 +50,8 @@ def serve(
     """Serve either model or both for the length of a `with` block, which is given the URL.
 
     Args:
-        rec: A recommender's folder.
+        rec: A recommender's folder. Without one, `articles` are served by the store's recommender,
+            or else by one that is made from them, with the setting `encoder`.
         keywords: A keyword model's folder.
         articles: Articles to add to the store, as a path or a table.
         store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
@@ -67,9 +68,14 @@ def serve(
     from pipelines.stages.serving import Server
 
     reading, settings = reading_and_settings(options)
-    models = {kind: model for kind, model in (("rec", rec), ("keywords", keywords)) if model}
+    given = {"rec": rec, "keywords": keywords}
+    models: dict[str, Place | None] = {kind: model for kind, model in given.items() if model}
     values = {"timezone": reading.timezone} | collect(config, settings)
-    server = Server(models, by_kind(values, list(models)), store_url(store), articles, reading)
+    if articles is not None:
+        models.setdefault("rec", None)
+    encoder = None if rec else values.pop("encoder", None)
+    settings = by_kind(values, list(models))
+    server = Server(models, settings, store_url(store), articles, reading, encoder)
     return server.running(host, port, metrics_port)
 
 

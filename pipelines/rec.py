@@ -79,6 +79,11 @@ __all__ = [
 
 SEARCHED = {"topic_weight": {"uniform": [0, 1]}, "negatives": [2, 4, 8, 16]}
 """What `tune` searches by default, besides the learning rate."""
+SEARCHED_IN_TANR_LIVE = {
+    "negatives": [8, 16, 32, 64],
+    "hidden_size": [32, 64, 128],
+    "prior": {"log": [10, 300]},
+}
 
 
 def _open(
@@ -143,7 +148,7 @@ def prepare(
 
 
 def train(
-    logs: Data | Sequence[Data],
+    logs: Data | Sequence[Data] = None,
     *,
     out: Place,
     model: str | None = None,
@@ -161,7 +166,8 @@ def train(
     """Train a recommender and save it. After an interruption, the same call resumes.
 
     Args:
-        logs: Click logs, raw or prepared, or a list of them.
+        logs: Click logs, raw or prepared, or a list of them. Without any, the model is made from
+            `articles` alone.
         out: The model folder to write.
         model: The model's name; by default `tanr-live`.
         valid: Logs to validate on, instead of the latest 10%.
@@ -177,12 +183,17 @@ def train(
     """
     from newsrec.training.job import plan
     from newsrec.training.recipe import Recipe
+    from pipelines.stages.rec.day_zero import train_on_articles
     from pipelines.stages.train import train
 
     at_least(1, workers=workers)
     reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
     recipe = Recipe.of(model, collect(config, settings), previous)
     check_target(out, formats.MODEL)
+    if logs is None:
+        if articles is None or valid is not None:
+            raise InputError("Give logs to train on, or only --articles if there are none yet.")
+        return RecTraining(**train_on_articles(recipe, articles, reading, out))
     sources, held_out = _open(logs, valid, reading)
     with runner_for(sources + held_out, address, workers) as runner:
         split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
@@ -200,24 +211,25 @@ def evaluate(
     address: str | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Measure AUC, MRR and nDCG, overall and by slice.
+    """Measure the ranking of shown articles and the served lists, beside the baselines.
 
     Args:
         model: A model folder.
         logs: Labelled click logs, raw or prepared.
         articles, since, until, config, address: See this module's docstring.
-        **options: `live`, `feedback_delay` and `feedback_share`, and the fields of `Reading`.
+        **options: `live`, `feedback_delay`, `feedback_share`, `lists`, the list rules `variety`,
+            `fatigue` and `explore`, and the fields of `Reading`.
 
     Example:
         report = rec.evaluate("model", clicks, articles=articles, since="2026-01-12")
-        print(report.auc, report.intervals["auc"])
+        print(report.auc, report.catalogue.hit10, report.baselines["most_read"].hit10)
     """
     from newsrec.ranker import Ranker
     from pipelines.stages.rec.evaluate import evaluate
 
     reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
     ranker = Ranker.load(model, collect(config, settings))
-    sources = [open_log(logs, reading)]
+    sources = [open_log(logs, reading, with_earlier=True)]
     with runner_for(sources, address) as runner:
         return Evaluation(**evaluate(ranker, Logs.read(sources, runner), runner)[0])
 
@@ -248,7 +260,7 @@ def predict(
 
     reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
     ranker = Ranker.load(model, collect(config, settings))
-    source, target = open_log(logs, reading), Location.of(out)
+    source, target = open_log(logs, reading, with_earlier=True), Location.of(out)
     check_output(target, source.paths + Folder(model, formats.MODEL).paths)
     with runner_for([source], address) as runner:
         return Prediction(**predict(ranker, Logs.read([source], runner), runner, target))
@@ -292,7 +304,7 @@ def tune(
     address: str | None = None,
     **options: Any,
 ) -> Sweep:
-    """Search for the settings with the best validation AUC, on Ray. The same call resumes.
+    """Search for the settings that do best on validation, on Ray. The same call resumes.
 
     Args:
         logs: Click logs, raw or prepared, or a list of them.
@@ -307,15 +319,16 @@ def tune(
         articles, since, until, config, address: See this module's docstring.
         **options: The settings that are not searched, and the fields of `Reading`.
     """
-    from newsrec.training.job import plan, warm_cache
+    from newsrec.training.job import objective_of, plan, warm_cache
     from newsrec.training.recipe import Recipe
-    from newsrec.training.task import RecTask
     from pipelines.experiments.sweep import Subject, sweep
 
     at_least(1, workers=workers, trials=trials)
     reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
     recipe = Recipe.of(model, fixed := collect(config, settings))
-    space = default_space(recipe.settings, SEARCHED, fixed) if space is None else space
+    if space is None:
+        more = SEARCHED_IN_TANR_LIVE if recipe.name == "tanr-live" else {}
+        space = default_space(recipe.settings, SEARCHED | more, fixed)
     searched = Search.of(recipe.settings, space, search, trials, asha)
     check_target(Location.of(out) / "best", formats.MODEL)
     sources, held_out = _open(logs, valid, reading)
@@ -325,7 +338,7 @@ def tune(
         subject = Subject(
             recipe,
             partial(plan, split),
-            RecTask.objective,
+            objective_of(recipe),
             formats.MODEL,
             split.identity,
             split.logs.generated,
@@ -373,7 +386,7 @@ def compare(
     values = for_each_model(MODELS, models, collect(config, settings))
     recipes = [Recipe.of(name, own) for name, own in values.items()]
     sources, held_out = _open(train, valid, reading)
-    tests = [open_log(test, reading)]
+    tests = [open_log(test, reading, with_earlier=True)]
     with on_ray(sources + held_out + tests, address, workers) as runner:
         split = Split.read(sources, held_out, recipes[0].settings.valid_share, runner)
         logs, folder = Logs.read(tests, runner), Location.of(out)
@@ -419,7 +432,8 @@ def export(
     Args:
         out: The folder to write.
         store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
-        since: Earlier impressions are left out.
+        since: Earlier impressions are left out of the log. The week before is kept beside it,
+            so that `evaluate` knows what the server knew.
         until: Impressions from this time on are left out.
         timezone: The zone of `since` and `until`, if they name none.
     """

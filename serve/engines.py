@@ -1,7 +1,7 @@
 """One model version, ready to answer. A deployment builds a new engine and swaps it in."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
@@ -15,11 +15,12 @@ from newsrec import Recommender
 from newsrec import formats as rec_formats
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR
+from newsrec.recommend.query import Asker, Query
 from newsrec.recommend.recommender import Recommendation
-from newsrec.recommend.selection import Query
-from newsrec.signals.counts import Events
+from newsrec.settings import PROTOCOL_SETTINGS
+from newsrec.signals.events import Events
 from serve.settings import ServeSettings
-from serve.store import articles, events
+from serve.store import articles, feedback
 from serve.store.database import Database
 from serve.store.vectors import VectorCache
 
@@ -77,7 +78,7 @@ class KeywordEngine:
 
 
 def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
-    overrides = settings.model_dump(include={"live", "feedback_delay"}, exclude_none=True)
+    overrides = settings.model_dump(include=set(PROTOCOL_SETTINGS), exclude_none=True)
     recommender = Recommender.load(model, **overrides)
     _refuse_nan(recommender.ranker.model, model)
     recommender.window_hours = settings.window_hours
@@ -104,7 +105,7 @@ class RecEngine:
         self._swept = to_milliseconds(None)
         for table in articles.added_since(database, self._horizon()):
             self._add(table)
-        self._observe(events.feedback_between(database, 0, self._seq, self._horizon()))
+        self._observe(self._feedback(0, self._seq))
         if not self.recommender.is_sound():
             raise InputError(f"{model} gives scores that are not finite.")
 
@@ -116,6 +117,12 @@ class RecEngine:
             encodings = self.vectors.get(table)
             with self._using:
                 self.recommender.add_encoded(table, encodings)
+
+    def _feedback(self, after: int, through: int) -> Iterator[Events]:
+        """Yield the events of some writes, once the articles that they refer to are loaded."""
+        for events, ids in feedback.between(self.database, after, through, self._horizon()):
+            self._load(ids)
+            yield events
 
     def _observe(self, changes: Iterable[Events]) -> None:
         for change in changes:
@@ -139,9 +146,7 @@ class RecEngine:
                     for row in rows:
                         self._absent.pop(row.id, None)
                 # Read whole before any is applied: after a failure, none may count twice.
-                self._observe(
-                    list(events.feedback_between(self.database, self._seq, clock, horizon))
-                )
+                self._observe(list(self._feedback(self._seq, clock)))
                 self._seq = clock
             if to_milliseconds(None) - self._swept > SWEEP_EVERY:
                 self._swept = to_milliseconds(None)
@@ -152,16 +157,17 @@ class RecEngine:
         """Return the ids that are neither loaded nor known to be absent from the store."""
         return [each for each in self.recommender.unknown(ids) if each not in self._absent]
 
+    def _load(self, ids: Iterable[str]) -> None:
+        self._add(articles.get(self.database, wanted := self.lacking(ids)))
+        if len(self._absent) > OLD_ARTICLES:
+            self._absent = {}
+        self._absent |= dict.fromkeys(self.lacking(wanted))
+
     def fetch(self, ids: Iterable[str]) -> None:
         with self._syncing:
-            self._add(articles.get(self.database, wanted := self.lacking(ids)))
-            if len(self._absent) > OLD_ARTICLES:
-                self._absent = {}
-            self._absent |= dict.fromkeys(self.lacking(wanted))
+            self._load(ids)
 
-    def score(
-        self, requests: Sequence[tuple[Sequence[str], Sequence[str]]]
-    ) -> list[list[float | None]]:
+    def score(self, requests: Sequence[tuple[Asker, Sequence[str]]]) -> list[list[float | None]]:
         with self._using:
             return self.recommender.score_many(requests)
 

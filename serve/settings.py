@@ -36,6 +36,12 @@ class ServeSettings(Settings):
     """Overrides the recommender's own setting."""
     feedback_delay: float | None = Field(None, ge=0, le=86_400)
     """Overrides the recommender's own setting."""
+    count_repeats: bool | None = None
+    """Overrides the recommender's own setting."""
+    variety: float | None = Field(None, ge=0, le=100)
+    fatigue: float | None = Field(None, ge=0, le=100)
+    explore: float | None = Field(None, ge=0, le=1)
+    """These three override the recommender's list rules."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

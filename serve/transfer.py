@@ -1,7 +1,7 @@
 """Logs into the store, and the store out as logs."""
 
 from collections import Counter
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from newsbase.io.location import Location, Place
 from newsbase.ragged import Ragged
 from newsrec.data import mind
 from newsrec.data.logs import Logs
-from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import MISSING, NEVER, milliseconds
+from newsrec.data.readers.files import EARLIER, SINCE
+from newsrec.data.records import logged_events, to_milliseconds
+from newsrec.data.schema import HOUR, NEVER, milliseconds
 from serve.http.messages import CLOCK_SKEW
 from serve.store import articles as stored_articles
 from serve.store import events
@@ -19,7 +20,7 @@ from serve.store.database import Database
 
 MARKER = "EXPORTED.txt"
 IMPORTED_AT_ONCE = 10_000
-EXPORTED_HISTORY = 1_000
+EARLIER_SPAN = 168 * HOUR
 
 
 def refuse_future(times: np.ndarray, source: object) -> None:
@@ -45,19 +46,34 @@ def import_logs(database: Database, logs: Logs) -> dict[str, Any]:
     counts = Counter(articles=stored_articles.put(database, articles, arrival, posted=False))
     ids = articles["id"].to_pylist()
     for block in logs.impressions.tables(IMPORTED_AT_ONCE):
-        found = []
-        for row, time in zip(block.to_pylist(), milliseconds(block["time"]).tolist(), strict=True):
-            labels = zip(row["candidates"], row["clicked"] or (), strict=False)
-            if shown_pairs := [(ids[a], click) for a, click in labels if a != MISSING]:
-                shown_ids, clicked = [a for a, _ in shown_pairs], [a for a, c in shown_pairs if c]
-                history = [ids[a] for a in row["history"] if a != MISSING]
-                found.append(
-                    events.Event(row["id"], row["user"], time, shown_ids, clicked, history)
-                )
-        counts["impressions"] += events.record(database, found, whole=True)
+        counts["impressions"] += events.record(database, logged_events(block, ids), whole=True)
     stored = "no_click", "only_clicks"  # only training leaves these out
     skipped = {reason: n for reason, n in logs.notes()["skipped"].items() if reason not in stored}
     return {**counts, "skipped": skipped}
+
+
+def _write_impressions(database: Database, file: IO[bytes], since: int, until: int) -> int:
+    count = 0
+    for page in events.with_histories(database, since, until):
+        lines = (
+            mind.impression_line(e.id, e.reader, e.time, e.history or (), e.shown, e.clicked)
+            for e in page
+        )
+        file.write("".join(lines).encode())
+        count += len(page)
+    return count
+
+
+def _write_earlier(database: Database, folder: Location, since: int) -> None:
+    """Keep the week before the period, or models would be judged on whose counts are fresher."""
+    count = 0
+    if since:
+        with (folder / EARLIER).replace() as file:
+            count = _write_impressions(database, file, since - EARLIER_SPAN, since)
+        (folder / SINCE).write(f"{np.datetime64(since, 'ms')}Z\n".encode())
+    for name in () if count else (SINCE, EARLIER):
+        if (stale := folder / name).is_file():
+            stale.filesystem.delete_file(stale.path)
 
 
 def export_logs(
@@ -71,13 +87,8 @@ def export_logs(
     (folder / MARKER).write(b"Written by `newsdesk rec export`, which may overwrite these logs.\n")
     # Articles are read last and replaced first, so that the impressions never refer past them.
     with (folder / names[0]).replace() as behaviors:
-        for page in events.with_histories(database, since, until, EXPORTED_HISTORY):
-            lines = (
-                mind.impression_line(e.id, e.reader, e.time, e.history or (), e.shown, e.clicked)
-                for e in page
-            )
-            behaviors.write("".join(lines).encode())
-            counts["impressions"] += len(page)
+        counts["impressions"] = _write_impressions(database, behaviors, since, until)
+        _write_earlier(database, folder, since)
         with (folder / names[1]).replace() as news:
             for table in stored_articles.everything(database):
                 news.write("".join(map(mind.article_line, table.to_pylist())).encode())

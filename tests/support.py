@@ -6,12 +6,15 @@ import time
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from newsbase.runner import LocalBlocks, LocalRunner
 from newsbase.text.headlines import headlines
+from newsrec.data.logs import Logs
+from newsrec.data.schema import Outcomes
+from newsrec.data.summary import Summary
 from newsrec.models import MODELS
-from newsrec.signals.counts import Counts
+from newsrec.signals.definitions import SIGNALS
+from newsrec.signals.evidence import Requests
 from newsrec.signals.replay import Replay
 
 TINY = {
@@ -34,16 +37,43 @@ TINY = {
 def tiny(model, **more):
     known = MODELS[model].Settings.model_fields
     settings = {key: value for key, value in TINY.items() if key in known}
-    if MODELS[model].starts_useful:
-        del settings["learning_rate"]
-    return settings | more
+    return settings | {"lists": 20} | ({"training_lists": 100} if "prior" in known else {}) | more
 
 
-def replayed(impressions, published, delay=60_000, counts=None, share=1.0):
-    """A table of impressions, in its order, with the live signals of each one's moment."""
-    rows, replay = LocalBlocks.of([impressions]), Replay(published, delay, share)
-    annotated = replay.run(rows, counts or Counts.empty(), LocalRunner())
-    return pa.concat_tables(annotated.tables()).sort_by("position")
+def windows(impressions, articles, ranker, listed=False, since=0):
+    """The windows of a replay of a table of impressions."""
+    summary = Summary.of(impressions, len(articles), since)
+    logs = Logs("log", articles, LocalBlocks.of([impressions]), since, summary, False, {})
+    scorer, found = ranker.scorer(articles), []
+    replay = Replay.of(
+        logs, lambda: scorer, ranker.counts, LocalRunner(), lambda b: np.full(len(b), listed)
+    )
+    list(replay.map(lambda window: found.append(window) or [], lambda: scorer).tables())
+    return found
+
+
+def replayed(impressions, articles, ranker, names=SIGNALS):
+    """Each impression's signals, as a mapping from its position to [candidates, names]."""
+    found = {}
+    for window in windows(impressions, articles, ranker):
+        shown = Outcomes.of(window.impressions).candidates
+        requests = Requests.of(window.impressions)
+        values = shown.like(window.scorer.signals(list(names), requests, shown, window.counts()))
+        found |= {at: values[i] for i, at in enumerate(window.impressions["position"].to_pylist())}
+    return found
+
+
+def as_log(impressions, ids):
+    """A table of impressions as a user's table, which also gives the histories."""
+    rows = []
+    for row in impressions.to_pylist():
+        pairs = list(zip(row["candidates"], row["clicked"], strict=True))
+        rows.append(
+            {"user_id": row["user"], "time": row["time"], "context": row["context"] or ""}
+            | {"history": [ids[a] for a in row["history"]]}
+            | {"candidates": " ".join(f"{ids[a]}-{click:d}" for a, click in pairs)}
+        )
+    return pl.DataFrame(rows)
 
 
 def as_options(settings):

@@ -10,16 +10,15 @@ from keygen import KeywordGenerator
 from keygen.data.corpus import read_corpus
 from keygen.models import MODELS as KEYWORD_MODELS
 from keygen.training.task import KeywordTask
+from newsbase.runner import LocalRunner
 from newsbase.tensors import to_device
 from newsbase.training.optimizer import optimizers_for
-from newsrec.data.schema import milliseconds
-from newsrec.data.sources import read_logs
-from newsrec.data.summary import Summary
+from newsrec.data.sources import open_log
 from newsrec.models import MODELS
-from newsrec.ranker import Ranker
-from newsrec.training.examples import click_rows
+from newsrec.training.job import plan
 from newsrec.training.recipe import Recipe
-from tests.support import replayed, tiny
+from newsrec.training.split import Split
+from tests.support import tiny
 
 NAMES = [name for name in MODELS if name not in ("random", "popular")]
 NAMES += ["seq2seq", "seq2seq-attention", "seq2seq-copy", "hybrid"]
@@ -34,11 +33,10 @@ def step(request, logs, corpus):
         rows = read_corpus(corpus, part="test")
         task = KeywordTask(KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(), rows))
         return task.model.train(), task.batch(task.model.examples(rows), rng)
-    articles, impressions = read_logs(logs / "test")
-    summary = Summary.of(impressions, len(articles))
-    task = Ranker.start(name, Recipe.of(name, tiny(name)).settings, articles, summary)[1]
-    shown = replayed(impressions[:20], milliseconds(articles["published"]), 0)
-    return task.model.train(), task.batch(click_rows(shown, 50), rng)
+    runner = LocalRunner()
+    split = Split.read([open_log(logs / "test")], [], 0.1, runner)
+    job = plan(split, Recipe.of(name, tiny(name)), runner)
+    return job.task.model.train(), job.task.batch(next(job.train.tables(60)), rng)
 
 
 def test_a_step_never_reads_a_tensors_values(step):
@@ -53,7 +51,9 @@ def test_a_step_never_reads_a_tensors_values(step):
         model(to_device(step[1], meta)).backward()
     optimizers_for(model)[1].step()  # the first is torch's own
     # DistributedDataParallel requires this of every weight.
-    assert all(each.grad.layout == torch.strided for each in model.parameters())
+    assert all(
+        each.grad.layout == torch.strided for each in model.parameters() if each.requires_grad
+    )
 
 
 @needs_gpu

@@ -1,6 +1,7 @@
 """Planning a keyword model's training: its validation cut, its fitted parts and its examples."""
 
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,9 +51,11 @@ def plan(
     model = runner.share(generator.model)
     shuffled = rows.map(splits.shuffle_keys).sort("shuffle")
 
-    def finish(validation: dict[str, float]) -> KeywordGenerator:
+    def finish(report: dict[str, Any]) -> KeywordGenerator:
         own_cut = valid_rows.map(sample).tables() if valid is None else ()
-        return generator.finished(validation["unlisted"], pa.concat_tables([*fitted, *own_cut]))
+        return generator.finished(
+            report["validation"]["unlisted"], pa.concat_tables([*fitted, *own_cut])
+        )
 
     return Job(
         task=KeywordTask(generator),

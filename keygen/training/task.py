@@ -23,7 +23,6 @@ class KeywordTask:
 
     generator: KeywordGenerator
     objective = "f1"
-    starts_useful = False
 
     @property
     def model(self) -> KeywordModel:

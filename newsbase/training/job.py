@@ -21,8 +21,8 @@ class Job(Generic[M]):
     task: Task
     train: Blocks
     valid: Blocks
-    finish: Callable[[dict[str, float]], M]
-    """Given the validation metrics, it returns the trained model, ready to save."""
+    finish: Callable[[dict[str, Any]], M]
+    """Given the run's report, which it may add to, it returns the trained model, ready to save."""
     identity: list[object]
     """JSON that is equal for two jobs only if one may resume the other."""
     notes: dict[str, Any]
@@ -51,7 +51,7 @@ class Job(Generic[M]):
             "diverged": state.diverged,
             "workers": state.workers,
         }
-        return self.finish(validation), report
+        return self.finish(report), report
 
     def _validate(self, runner: Runner) -> State:
         """Validate a model that has no weights to learn."""

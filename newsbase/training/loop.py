@@ -39,10 +39,6 @@ class Task(Protocol):
     def objective(self) -> str:
         """The name of the validation metric to maximise."""
 
-    @property
-    def starts_useful(self) -> bool:
-        """Whether the weights before the first epoch compete for best."""
-
     def batch(self, rows: pa.Table, rng: np.random.Generator) -> Any:
         """Turn training rows into what the model is called with."""
 
@@ -50,7 +46,7 @@ class Task(Protocol):
         """Return sums over validation rows, to be added across blocks and workers."""
 
     def metrics(self, sums: np.ndarray) -> dict[str, float]:
-        """Turn the total of `measure` into named metrics."""
+        """Turn the total of `measure` into named metrics. A model may adapt itself to them."""
 
 
 @dataclass
@@ -130,9 +126,6 @@ class Loop:
         """
         if state is None:
             state = State()
-            if self.task.starts_useful:
-                state.best = {"epoch": 0, **self.validate(valid)}
-                state.best_weights = weights_of(self.model)
         else:
             self.model.load_state_dict(state.weights, strict=False)
             for optimizer, saved in zip(self.optimizers, state.optimizers, strict=True):
@@ -155,7 +148,7 @@ class Loop:
                 state.best, state.best_weights = {"epoch": epoch, **validation}, state.weights
             self.on_epoch(state)
 
-        if state.diverged and not state.best.get("epoch"):
+        if state.diverged and not state.best:
             raise InputError("The loss became NaN or infinite. Lower learning_rate.")
         self.model.load_state_dict(state.best_weights, strict=False)
         if refit is not None and not state.diverged:

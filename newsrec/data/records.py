@@ -4,19 +4,19 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from newsbase.errors import InputError
 from newsbase.io.folder import read_manifest
-from newsbase.io.frames import Data, Frame, as_input
+from newsbase.io.frames import Data, Frame, Input, as_input, is_data
 from newsbase.reading import Reading
 from newsrec.data import schema
+from newsrec.data.context import context_text
 from newsrec.data.sources import read_logs
-from newsrec.signals.counts import SITE, Events
+from newsrec.signals.readers import Event
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -45,12 +45,26 @@ class Impression(BaseModel):
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, extra="forbid")
 
-    shown: list[str]
-    """The ids of the articles that were shown."""
+    shown: list[str] = []
+    """The ids of the articles that were shown. A page view has none."""
     clicked: list[str] = []
     """The ids of those that were clicked."""
     time: datetime | None = None
     """When they were shown; by default now."""
+    user: str | None = None
+    """The reader's id. Without one, every impression counts as another reader's."""
+    dismissed: list[str] = []
+    """The ids of articles that `user` does not want to be recommended."""
+    placement: str | None = None
+    """The name of the box that showed them."""
+    context: dict[str, bool | int | float | str | None] | None = None
+    """Up to four named values, such as `{"device": "phone"}`."""
+
+    @model_validator(mode="after")
+    def _has_a_reader(self) -> Self:
+        if self.dismissed and not self.user:
+            raise ValueError("dismissed needs a user")
+        return self
 
 
 def parsed(kind: type[M], items: Iterable[M | Mapping[str, Any]]) -> list[M]:
@@ -74,34 +88,48 @@ def articles_table(articles: Iterable[Article | Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(rows, schema.ARTICLES)
 
 
-def events_of(impressions: Iterable[tuple[int, Sequence[str], Sequence[str]]]) -> Events:
-    """Return the events of (time, shown ids, clicked ids) triples. A click implies an exposure."""
-    ids, times, amounts = [], [], []
-    for moment, listed, clicked in impressions:
-        shown, clicks = dict.fromkeys([*listed, *clicked]), set(clicked)
-        ids += list(shown)
-        times += [moment] * len(shown)
-        amounts += [(article in clicks, 1, 1 / len(shown)) for article in shown]
-    numbers = np.array(amounts, float).reshape(-1, 3)
-    return Events.with_site(schema.text_keys(ids), np.array(times, np.int64), numbers)
+def _event(given: Impression) -> Event:
+    context = context_text(given.placement, given.context)
+    time = to_milliseconds(given.time)
+    return Event("", given.user or "", time, given.shown, given.clicked, context=context)
 
 
-def events_of_records(impressions: Iterable[Impression | Mapping[str, Any]]) -> Events:
-    given = parsed(Impression, impressions)
-    return events_of((to_milliseconds(each.time), each.shown, each.clicked) for each in given)
+def logged_events(impressions: pa.Table, ids: Sequence[str]) -> list[Event]:
+    """Return the labelled impressions of a log in terms of `ids`, without unknown articles."""
+    events = []
+    times = schema.milliseconds(impressions["time"]).tolist()
+    for row, moment in zip(impressions.drop_columns("time").to_pylist(), times, strict=True):
+        labels = zip(row["candidates"], row["clicked"] or (), strict=False)
+        if pairs := [(ids[each], click) for each, click in labels if each != schema.MISSING]:
+            shown, clicked = [each for each, _ in pairs], [each for each, click in pairs if click]
+            history = [ids[each] for each in row["history"] if each != schema.MISSING]
+            events.append(
+                Event(row["id"], row["user"], moment, shown, clicked, history, row["context"])
+            )
+    return events
 
 
-def events_in(table: Data, ids: list[str], reading: Reading) -> Events:
-    """Return the events in a table of `Impression` fields, or in a log of the articles `ids`."""
-    source = as_input(table, "impressions")
-    if isinstance(source, Frame) and "shown" in source.names:
-        return events_of_records(source.records(set(source.names) & set(Impression.model_fields)))
+def observations(
+    given: Iterable[Impression | Mapping[str, Any]] | Data, ids: Iterable[str], reading: Reading
+) -> tuple[list[Event], list[Impression]]:
+    """Return the impressions in records, in a table of them, or in a log of the articles `ids`.
+
+    The second result has the records that dismiss articles.
+    """
+    if is_data(given):
+        source = as_input(given, "impressions")
+        if not (isinstance(source, Frame) and "shown" in source.names):
+            return _events_in_log(source, list(ids), reading), []
+        given = source.records(set(source.names) & set(Impression.model_fields))
+    records = parsed(Impression, given)
+    events = [_event(each) for each in records if each.shown or each.clicked]
+    return events, [each for each in records if each.dismissed]
+
+
+def _events_in_log(source: Input, ids: list[str], reading: Reading) -> list[Event]:
     if not ids:
         raise InputError(f"Add the articles of {source} before observing it.")
     if isinstance(source, Frame) or not read_manifest(source):  # prepared data has its own articles
         reading = replace(reading, articles=pa.table({"id": ids, "title": ids}))
     articles, impressions = read_logs(source, reading)
-    events = Events.of(impressions)
-    keys = schema.text_keys(articles["id"].to_pylist())
-    is_site = events.articles == SITE
-    return replace(events, articles=np.where(is_site, SITE, keys[events.articles.clip(0)]))
+    return logged_events(impressions, articles["id"].to_pylist())

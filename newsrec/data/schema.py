@@ -17,8 +17,9 @@ MISSING = -1
 
 NO_TOPIC = -1
 """The topic number of an article without a topic."""
-HOUR = 3_600_000
-"""An hour in milliseconds, the unit of all times."""
+MINUTE = 60_000
+"""A minute in milliseconds, the unit of all times."""
+HOUR = 60 * MINUTE
 
 MAX_TITLE = 1_000
 MAX_CANDIDATES = 10_000
@@ -52,6 +53,7 @@ IMPRESSIONS = pa.schema(
         ("history", pa.list_(pa.int32())),  # article rows, oldest first
         ("candidates", pa.list_(pa.int32())),
         ("clicked", pa.list_(pa.bool_())),  # one per candidate; null when unlabelled
+        ("context", pa.string()),  # from `context.context_text`
     ]
 )
 
@@ -88,6 +90,12 @@ def reader_groups(impressions: pa.Table, groups: int) -> np.ndarray:
     return frame.select((reader.hash() % groups).cast(pl.Int32)).to_series().to_numpy()
 
 
+def lots(impressions: pa.Table, seed: int = 0) -> np.ndarray:
+    """Return a number from 0 to 1 for each impression, by which to draw a repeatable sample."""
+    frame = pl.DataFrame(impressions.select(["id", "user", "time"]))
+    return (frame.hash_rows().hash(seed).to_numpy() >> 11) / 2.0**53
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """The candidates of some impressions, and which were clicked."""
@@ -118,3 +126,16 @@ class Outcomes:
     def rankable(self) -> np.ndarray:
         """Whether each impression has a click and a non-click, without which it has no metric."""
         return (self.clicks.lengths > 0) & (self.clicks.lengths < self.candidates.lengths)
+
+    @property
+    def is_list(self) -> np.ndarray:
+        """Whether each impression has a non-click. One that has only clicks is a page view."""
+        return self.clicks.lengths < self.candidates.lengths
+
+
+def shown_outcomes(impressions: pa.Table) -> Outcomes:
+    """Return the outcomes without any drawn non-clicks."""
+    outcomes = Outcomes.of(impressions)
+    if DRAWN not in impressions.column_names:
+        return outcomes
+    return Outcomes(outcomes.clicks, np.ones(len(outcomes.clicks.values), bool), outcomes.labelled)

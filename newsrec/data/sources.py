@@ -77,13 +77,18 @@ def _open_prepared(location: Location, reading: Reading) -> LogSource:
     )
 
 
-def open_log(logs: Data, reading: Reading = DEFAULT_READING) -> LogSource:
-    """Read a log's articles and check its columns. Prepared data stays whole while this exists."""
+def open_log(
+    logs: Data, reading: Reading = DEFAULT_READING, with_earlier: bool = False
+) -> LogSource:
+    """Read a log's articles and check its columns. Prepared data stays whole while this exists.
+
+    `with_earlier` also reads what an export holds from before its period, as feedback only.
+    """
     source = as_input(logs, "logs")
     if isinstance(source, Location) and _is_prepared(source):
         return _open_prepared(source, reading)
     since, until = period(reading)
-    raw = RawLog.open(source, reading)
+    raw = RawLog.open(source, reading, with_earlier=with_earlier)
     return LogSource(
         name=str(source),
         size=size_of(raw.tables + raw.other_tables),
@@ -91,7 +96,7 @@ def open_log(logs: Data, reading: Reading = DEFAULT_READING) -> LogSource:
         read=lambda runner: runner.parse(raw.tables, raw.parser),
         parse_start=partial(parse_start, raw.tables, raw.parser),
         articles=raw.articles,
-        since=since,
+        since=max(since, raw.since),
         until=until,
         generated=raw.generated,
         repeated={"repeated_articles": raw.repeated_articles},

@@ -46,7 +46,7 @@ def resampled_means(groups: np.ndarray) -> np.ndarray:
         return totals[:, :-1] / totals[:, -1:]
 
 
-def _with_intervals(groups: np.ndarray) -> dict[str, Any]:
+def with_intervals(groups: np.ndarray) -> dict[str, Any]:
     total = groups.sum(0)
     bounds = np.nanpercentile(resampled_means(groups), [2.5, 97.5], 0).T.tolist()
     metrics: dict[str, Any] = dict(zip(METRICS, (total[:-1] / total[-1]).tolist(), strict=True))
@@ -116,7 +116,7 @@ class Evaluator:
         slices: dict[str, dict[str, Any]] = {}
         for (kind, name), groups in zip(self.slices, sums.metrics, strict=True):
             if groups[:, -1].any():
-                slices.setdefault(kind, {})[name] = _with_intervals(groups)
+                slices.setdefault(kind, {})[name] = with_intervals(groups)
         topics, impressions = sums.topics_on_top.tolist()
         return slices.pop("all")["all"] | {
             f"topics_in_top{TOP}": topics / impressions if self.topics else None,

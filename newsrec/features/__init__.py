@@ -2,6 +2,7 @@
 
 from newsrec.features.base import Extractor
 from newsrec.features.entities import LinkedTokens
+from newsrec.features.hashed_terms import HashedTerms
 from newsrec.features.identity import Identity
 from newsrec.features.sentences import Sentences
 from newsrec.features.terms import Terms
@@ -11,6 +12,7 @@ EXTRACTORS: dict[str, type[Extractor]] = {
     "tokens": Tokens,
     "linked_tokens": LinkedTokens,
     "terms": Terms,
+    "hashed_terms": HashedTerms,
     "sentence": Sentences,
     "identity": Identity,
 }

@@ -1,6 +1,7 @@
 """What a recommender model has to provide, and what it may."""
 
 from collections.abc import Mapping
+from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,6 +25,21 @@ class TrainingArticles(NamedTuple):
     reads: np.ndarray
     """How often each article occurs in the histories."""
 
+    @property
+    def read_shares(self) -> np.ndarray:
+        """Each article's share of the reads. With few reads, all articles have about the same."""
+        reads = self.reads + 100 / len(self.reads)
+        return (reads / reads.sum()).astype(np.float32)
+
+
+class Question(IntEnum):
+    """What a score is to answer."""
+
+    SHOWN = 0
+    """Which of the shown articles will be clicked?"""
+    CATALOGUE = 1
+    """Which article of the whole catalogue will be read next?"""
+
 
 class ScoreParts(NamedTuple):
     """Terms that add up to the scores of C candidates."""
@@ -38,10 +54,6 @@ class RecModel(nn.Module):
     Settings: ClassVar[type[RecSettings]] = RecSettings
     features: ClassVar[tuple[str, ...]] = ()
     """The names, in `newsrec.features.EXTRACTORS`, of the features that `encode` is given."""
-    uses_signals: ClassVar[bool] = False
-    """Whether `score` needs the live signals in its batch."""
-    starts_useful: ClassVar[bool] = False
-    """Whether it ranks well after `fit` alone, so that training must beat that."""
     story_encoding: ClassVar[str | None] = None
     """The name of a unit-length encoding in which two reports of one story lie close."""
     candidates_per_call: ClassVar[int] = 2048
@@ -50,6 +62,13 @@ class RecModel(nn.Module):
     def __init__(self, settings: Any, extractors: Mapping[str, Any], topics: int) -> None:
         super().__init__()
         self.settings = settings
+
+    @torch.no_grad()
+    def inherit(self, previous: "RecModel") -> None:
+        """Copy the old weights into a corner of the new: new words and topics are numbered last."""
+        new = self.state_dict()
+        for name, old in previous.state_dict().items():
+            new[name][tuple(map(slice, old.shape))] = old
 
     def fit(self, articles: TrainingArticles) -> None:
         """Learn what needs no gradient loop. The weights may be those of an earlier model."""
@@ -80,16 +99,25 @@ class RecModel(nn.Module):
         """Return the scores term by term, or None if the model gives no reasons."""
         return None
 
-    def queries(self, articles: Encodings, history: Packed) -> Tensor | None:
-        """Return [B, D] vectors whose products with the encoding `vector` make a shortlist.
 
-        A model that returns None scores the whole catalogue instead.
-        """
-        return None
+class SignalModel(RecModel):
+    """A model whose score is a function of named signals. It has `combine` in place of `score`."""
 
-    def signal_scores(self, signals: Tensor) -> Tensor:
-        """Return what the live signals add to each of the [C] scores, if the model uses them."""
+    focus: float = 0.0
+    """How much more a click weighs in the signal `attention`, for being similar."""
+
+    @property
+    def signals(self) -> list[str]:
+        """The names, in `signals.definitions.SIGNALS`, of the signals that `combine` is given."""
         raise NotImplementedError
+
+    def combine(self, signals: Tensor, question: Question) -> Tensor:
+        """Return [C] scores for [C, signals]. Signals of 0 must give a score of 0."""
+        raise NotImplementedError
+
+    def stages(self, signals: Tensor, question: Question) -> list[Tensor]:
+        """Return the scores without and then with any network, for validation to choose from."""
+        return [self.combine(signals, question)]
 
 
 class TwoTower(RecModel):
@@ -103,6 +131,7 @@ class TwoTower(RecModel):
         raise NotImplementedError
 
     def queries(self, articles: Encodings, history: Packed) -> Tensor:
+        """Return [B, D] vectors whose products with the encoding `vector` are the scores."""
         is_new = (history.lengths == 0)[:, None]
         return torch.where(is_new, self.newcomer.detach(), self.readers(articles, history).float())
 

@@ -3,9 +3,8 @@
 from torch import Tensor
 
 from newsbase.tensors import Packed
-from newsrec.models.base import Encodings, RecModel
+from newsrec.models.base import Encodings, Question, RecModel, SignalModel
 from newsrec.models.batches import Batch
-from newsrec.signals.definitions import SIGNALS
 
 PRIME = 2**31 - 1
 
@@ -32,14 +31,12 @@ class Random(Unlearned):
         return mixed / PRIME
 
 
-class Popular(Unlearned):
-    """The click rate of the last day or so, against the site's. It is the same for every reader."""
+class Popular(Unlearned, SignalModel):
+    """The same for every reader: the recent click rate, or over the catalogue the most read."""
 
-    uses_signals = True
+    @property
+    def signals(self) -> list[str]:
+        return ["click_lift_16h", "read_share_1h"]
 
-    def signal_scores(self, signals: Tensor) -> Tensor:
-        return signals[:, SIGNALS.index("click_lift_16h")]
-
-    def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        assert batch.signals is not None
-        return self.signal_scores(batch.signals)
+    def combine(self, signals: Tensor, question: Question) -> Tensor:
+        return signals[:, question]

@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from torch import Tensor
 
 from newsbase.ragged import Ragged
-from newsbase.tensors import Packed, tensor
+from newsbase.tensors import Packed
 from newsrec.data.schema import MISSING
-from newsrec.signals.definitions import SIGNALS
 
 
 class Batch(NamedTuple):
@@ -17,12 +15,10 @@ class Batch(NamedTuple):
 
     history: Packed
     candidates: Packed
-    signals: Tensor | None = None  # [C, signals]
 
     @staticmethod
-    def of(history: Ragged, candidates: Ragged, signals: np.ndarray | None = None) -> "Batch":
-        values = None if signals is None else tensor(signals)
-        return Batch(Packed.of(history), Packed.of(candidates), values)
+    def of(history: Ragged, candidates: Ragged) -> "Batch":
+        return Batch(Packed.of(history), Packed.of(candidates))
 
 
 class TrainingBatch(NamedTuple):
@@ -44,9 +40,3 @@ def recent_history(history: Ragged, limit: int) -> Ragged:
     """Keep the newest `limit` clicks on known articles."""
     missing = history.values == MISSING
     return (history.where(~missing) if missing.any() else history).tail(limit)
-
-
-def signals_of(rows: pa.Table) -> np.ndarray | None:
-    if "signals" not in rows.column_names:
-        return None
-    return Ragged.from_arrow(rows["signals"]).values.reshape(-1, len(SIGNALS))

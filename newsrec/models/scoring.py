@@ -1,16 +1,15 @@
-"""The one scoring path. Validation, evaluation, prediction and serving all end here."""
+"""Calling a model: to encode articles, and to score candidates from their text or their signals."""
 
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 import torch
 
 from newsbase.ragged import Ragged
-from newsbase.tensors import to_device
+from newsbase.tensors import tensor, to_device
 from newsrec.data.schema import MISSING
-from newsrec.models.base import Encodings, RecModel
-from newsrec.models.batches import Batch, features_of, recent_history, signals_of
+from newsrec.models.base import Encodings, Question, RecModel, SignalModel
+from newsrec.models.batches import Batch, features_of, recent_history
 
 ARTICLES_PER_CALL = 1024
 
@@ -41,13 +40,7 @@ def _similar_sizes(lengths: np.ndarray, candidates: int) -> Iterator[np.ndarray]
 
 
 @torch.inference_mode()
-def score(
-    model: RecModel,
-    articles: Encodings,
-    history: Ragged,
-    candidates: Ragged,
-    signals: np.ndarray | None,
-) -> Ragged:
+def score(model: RecModel, articles: Encodings, history: Ragged, candidates: Ragged) -> Ragged:
     """Score the candidates. A missing article is left out of a history, and otherwise gets -inf."""
     known = candidates.values != MISSING
     scores = np.full(len(known), -np.inf, np.float32)
@@ -58,12 +51,28 @@ def score(
     places = shown.like(np.flatnonzero(known))
     for rows in _similar_sizes(shown.lengths, model.candidates_per_call):
         at = places.take(rows)
-        own_signals = None if signals is None else signals[at.values]
-        batch = Batch.of(history.take(rows), at.like(candidates.values[at.values]), own_signals)
+        batch = Batch.of(history.take(rows), at.like(candidates.values[at.values]))
         scores[at.values] = model.score(articles, to_device(batch, device)).cpu().numpy()
     return candidates.like(scores)
 
 
-def score_impressions(model: RecModel, articles: Encodings, impressions: pa.Table) -> Ragged:
-    history, candidates = (Ragged.from_arrow(impressions[c]) for c in ("history", "candidates"))
-    return score(model, articles, history, candidates, signals_of(impressions))
+def _masked(scores: torch.Tensor, candidates: Ragged) -> Ragged:
+    return candidates.like(np.where(candidates.values == MISSING, -np.inf, scores.cpu().numpy()))
+
+
+@torch.inference_mode()
+def combine(
+    model: SignalModel, signals: np.ndarray, candidates: Ragged, question: Question
+) -> Ragged:
+    """Score the candidates from their signals. A missing article gets -inf."""
+    return _masked(model.combine(tensor(signals), question), candidates)
+
+
+@torch.inference_mode()
+def stages(
+    model: SignalModel, signals: np.ndarray, candidates: Ragged, question: Question
+) -> list[Ragged]:
+    """Return the scores without the model's network and then with it, if it has one."""
+    device = next(model.parameters(), torch.empty(0)).device
+    found = model.stages(to_device(tensor(signals), device), question)
+    return [_masked(scores, candidates) for scores in found]

@@ -8,10 +8,12 @@ import torch
 
 from newsbase.io.tables.rows import as_text
 from newsbase.tensors import tensor
-from newsrec.data.schema import MISSING, NEVER, milliseconds, text_keys
+from newsrec.data.schema import MISSING, NEVER, milliseconds
 from newsrec.models.base import Encodings
+from newsrec.signals.evidence import Articles
 
-COLUMNS = {"present": "?", "topic": "i4", "key": "i8", "published": "i8", "added": "i8"}
+COLUMNS = {"present": "?", "topic": "i4", "published": "i8", "added": "i8"}
+COLUMNS |= {"number": "i8", "signal_topic": "i8", "topic_share": "f4"}
 
 
 class Catalogue:
@@ -38,6 +40,12 @@ class Catalogue:
     def topic_of(self, row: int) -> str | None:
         return list(self.topics)[self.columns["topic"][row]]
 
+    def for_signals(self) -> Articles:
+        """Return a view of the rows, which holds until the next change."""
+        names = "number", "signal_topic", "topic_share", "published", "added"
+        numbers, *others = (self.columns[name] for name in names)
+        return Articles(self.encodings, numbers, self.titles, *others)
+
     def _row_for(self, article: str) -> int:
         if article not in self.row_of:
             if not self._free:
@@ -48,9 +56,17 @@ class Catalogue:
         return self.row_of[article]
 
     def put(
-        self, articles: pa.Table, topics: Sequence[str | None], encodings: Encodings, now: int
+        self,
+        articles: pa.Table,
+        topics: Sequence[str | None],
+        encodings: Encodings,
+        now: int,
+        **for_signals: np.ndarray,
     ) -> None:
-        """Add articles with distinct ids, or replace those of the same id."""
+        """Add articles with distinct ids, or replace those of the same id.
+
+        `for_signals` gives their `number`, `signal_topic` and `topic_share`.
+        """
         ids = articles["id"].to_pylist()
         rows = np.array([self._row_for(each) for each in ids])
         for row, each, title in zip(rows.tolist(), ids, articles["title"].to_pylist(), strict=True):
@@ -60,7 +76,8 @@ class Catalogue:
         columns["added"][rows[~columns["present"][rows]]] = now
         columns["present"][rows] = True
         columns["topic"][rows] = [self.topics.setdefault(t, len(self.topics)) for t in topics]
-        columns["key"][rows] = text_keys(ids)
+        for name, column in for_signals.items():
+            columns[name][rows] = column
         published = columns["published"][rows] = milliseconds(articles["published"])
         columns["added"][rows[published != NEVER]] = published[published != NEVER]
         if "added" in articles.column_names:
@@ -76,5 +93,6 @@ class Catalogue:
     def remove(self, ids: Iterable[str]) -> int:
         rows = [self.row_of.pop(self.ids[row]) for row in set(self.rows(ids)) - {MISSING}]
         self.columns["present"][rows] = False
+        self.columns["number"][rows] = MISSING
         self._free += rows
         return len(rows)

@@ -4,39 +4,35 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from newsbase.errors import InputError
 from newsbase.io.frames import Data, Frame, as_input, is_data
 from newsbase.io.location import Place
-from newsbase.ragged import Ragged, flat
+from newsbase.io.tables.rows import as_text
+from newsbase.ragged import Ragged
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner
-from newsbase.tensors import Packed, tensor
-from newsbase.text.hashing import HashedWords
-from newsbase.text.transforms import Apply, directly
+from newsrec.data.context import context_codes, context_text
 from newsrec.data.readers.articles import read_articles
-from newsrec.data.records import (
-    Article,
-    Impression,
-    articles_table,
-    events_in,
-    events_of_records,
-    to_milliseconds,
-)
+from newsrec.data.records import Article, Impression, articles_table, observations, to_milliseconds
 from newsrec.data.schema import HOUR, MISSING, article_keys, text_keys
-from newsrec.models import scoring
-from newsrec.models.base import Encodings
-from newsrec.models.batches import recent_history
+from newsrec.kernels.compiled import one_blas_thread
+from newsrec.models.base import Encodings, Question
 from newsrec.ranker import Ranker
 from newsrec.recommend.catalogue import Catalogue
+from newsrec.recommend.lists import make_lists
+from newsrec.recommend.observed import Readers
+from newsrec.recommend.query import Asker, Query
 from newsrec.recommend.reasons import Reasons, explain
-from newsrec.recommend.selection import Query, Selection
-from newsrec.signals.counts import Events
+from newsrec.recommend.shortlist import Moment
+from newsrec.scorer import Scorer
+from newsrec.signals.events import Events
+from newsrec.signals.evidence import Requests
+from newsrec.signals.readers import Reader, memory_of
 from newsrec.signals.state import SignalState
 
 
@@ -56,23 +52,13 @@ class Recommendation:
     """Why it got that score, if that was asked for and the model can tell."""
 
 
-class _Moment(NamedTuple):
-    """The values for each row of the catalogue that all readers share at one time."""
-
-    time: int
-    signals: np.ndarray | None
-    prior: torch.Tensor
-    """The signals' part of a score; -inf for a row that is not to be recommended."""
-    age: np.ndarray
-
-
 class Recommender:
     """A trained model with a catalogue of articles. It is not safe to share between threads.
 
     Example:
         recommender = Recommender.load("model", articles="articles.csv")
-        recommender.observe([{"shown": ["a1", "a2"], "clicked": ["a2"]}])
-        for item in recommender.recommend(history=["a1"], k=5):
+        recommender.observe([{"user": "u1", "shown": ["a1", "a2"], "clicked": ["a2"]}])
+        for item in recommender.recommend(user="u1", k=5):
             print(item.title, item.score)
     """
 
@@ -82,8 +68,11 @@ class Recommender:
         self.signal_state = SignalState(ranker.counts, ranker.settings.delay)
         self.window_hours = math.inf
         """Older articles can be scored and be in histories, but are not recommended."""
-        self._story = ranker.model.story_encoding or "story"
-        self._moment: _Moment | None = None
+        self._readers = Readers()
+        self._scorer = Scorer(ranker.model, self.catalogue.for_signals())
+        self._moment: Moment | None = None
+        self._latest_at = 0
+        """The latest time that a caller has named."""
 
     @staticmethod
     def load(
@@ -96,12 +85,13 @@ class Recommender:
             articles: The first catalogue: a table, its path, or a folder of logs that holds one.
                 Its tokens and sentence vectors are cached on disk.
             reading: How to read `articles`.
-            **settings: `live` and `feedback_delay`, to override the model's own.
+            **settings: `live`, `feedback_delay`, `variety`, `fatigue` and `explore`, to override
+                the model's own.
         """
         recommender = Recommender(Ranker.load(path, settings))
         if articles is not None:
             table = read_articles(articles, reading)
-            recommender.add_encoded(table, recommender.encode(table, LocalRunner().apply))
+            recommender.add_encoded(table, recommender.ranker.encode(table, LocalRunner().apply))
         return recommender
 
     def __contains__(self, article: str) -> bool:
@@ -134,21 +124,23 @@ class Recommender:
         if len(table["id"].unique()) < len(table):
             raise InputError("Two of the articles have the same id.")
         if len(table):
-            self.add_encoded(table, self.encode(table))
-
-    def encode(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
-        """Return the encodings of a table in `schema.ARTICLES`, for `add_encoded`."""
-        encodings = self.ranker.encode(articles, apply)
-        if self._story not in encodings:
-            hashed = Ragged.from_arrow(apply(HashedWords(), flat(articles["title"]))).values
-            encodings[self._story] = tensor(hashed).view(len(articles), -1)
-        return encodings
+            self.add_encoded(table, self.ranker.encode(table))
 
     def add_encoded(self, articles: pa.Table, encodings: Encodings) -> None:
-        """Add articles that have distinct ids and are encoded already."""
-        topics = self.topics_of(articles, encodings)
-        self.catalogue.put(articles, topics, encodings, to_milliseconds(None))
-        self.signal_state.inherit(article_keys(articles), text_keys(articles["id"].to_pylist()))
+        """Add articles that have distinct ids, given what `ranker.encode` makes of them."""
+        numbers = self.signal_state.numbers(text_keys(articles["id"].to_pylist()))
+        topics = self.ranker.topics_for_signals(articles, encodings)
+        self.catalogue.put(
+            *(articles, self.topics_of(articles, encodings), encodings, to_milliseconds(None)),
+            number=numbers,
+            signal_topic=topics,
+            topic_share=self.ranker.shares_of(topics),
+        )
+        self.signal_state.inherit(article_keys(articles), numbers)
+        self._catalogue_changed()
+
+    def _catalogue_changed(self) -> None:
+        self._scorer = Scorer(self.ranker.model, self.catalogue.for_signals())
         self._moment = None
 
     def topics_of(self, articles: pa.Table, encodings: Encodings) -> list[str | None]:
@@ -160,7 +152,7 @@ class Recommender:
     def remove(self, ids: Iterable[str]) -> None:
         """Remove the articles with these ids. Unknown ids are ignored."""
         if self.catalogue.remove([ids] if isinstance(ids, str) else ids):
-            self._moment = None
+            self._catalogue_changed()
 
     def count_in_window(self) -> int:
         """Return how many articles are recent enough to be recommended."""
@@ -172,7 +164,8 @@ class Recommender:
         old = np.flatnonzero(columns["present"] & ~self._in_window(to_milliseconds(None)))
         surplus = old[np.argsort(-columns["added"][old])][keep:]
         self.remove([catalogue.ids[row] for row in surplus])
-        self.signal_state.keep(columns["key"][columns["present"]])
+        self.signal_state.forget_faded(self._at(None).time, columns["number"])
+        self._moment = None
 
     def is_sound(self) -> bool:
         """Return whether a trial list has finite scores."""
@@ -186,16 +179,19 @@ class Recommender:
         """Feed the live signals. An impression counts once the feedback delay has passed.
 
         Args:
-            impressions: Mappings or a table with `shown`, `clicked` and optionally `time`. Or a
-                click log, as a table or a path, whose articles have been added.
+            impressions: Mappings or a table with the fields of `Impression`: `shown`, `clicked`,
+                `time`, `user`, `dismissed`, `placement` and `context`. Or a click log, as a table
+                or a path, whose articles have been added.
             reading: How to read a click log.
         """
         if isinstance(impressions, Events):
             events = impressions
-        elif is_data(impressions):
-            events = events_in(impressions, list(self.catalogue.row_of), reading)
         else:
-            events = events_of_records(impressions)
+            found, dismissals = observations(impressions, self.catalogue.row_of, reading)
+            for each in dismissals:
+                self._readers.dismiss(str(each.user), each.dismissed)
+            events = self._readers.record(found, self.signal_state.time)
+            self._moment = None
         if self.ranker.settings.live:
             self.signal_state.observe(events)
 
@@ -209,111 +205,117 @@ class Recommender:
         return predicted
 
     def score(
-        self, history: Sequence[str], candidates: Sequence[str], at: datetime | None = None
+        self,
+        history: Sequence[str] | None = None,
+        candidates: Sequence[str] = (),
+        at: datetime | None = None,
+        **reader: Any,
     ) -> list[float | None]:
-        """Return a score for each candidate, or None for an unknown id.
+        """Return how likely each candidate is to be clicked if shown, or None for an unknown id.
 
         Args:
-            history: The ids that the reader has clicked, oldest first.
+            history: The ids that the reader has clicked, oldest first. By default, those of `user`.
             candidates: The ids to score.
-            at: The time for the live signals; by default now.
+            at: The time for the live signals; by default now. It must never go back.
+            **reader: `user`, `placement` and `context`, as `Asker` describes them.
         """
-        return self.score_many([(history, candidates)], at)[0]
+        return self.score_many([(Asker(history=history, **reader), candidates)], at)[0]
 
     def score_many(
-        self, requests: Sequence[tuple[Sequence[str], Sequence[str]]], at: datetime | None = None
+        self, requests: Sequence[tuple[Asker, Sequence[str]]], at: datetime | None = None
     ) -> list[list[float | None]]:
-        """Score several pairs of a history and its candidates, in one batch."""
-        if any(isinstance(ids, str) for request in requests for ids in request):
-            raise InputError("history and candidates take lists of ids, even of one.")
-        history, candidates = (
-            Ragged.from_lists([self.catalogue.rows(request[side]) for request in requests])
-            for side in (0, 1)
-        )
-        scores = self._score(history, candidates, self._at(at))
+        """Score several readers' candidates, in one batch."""
+        if any(isinstance(ids, str) for _, ids in requests):
+            raise InputError("candidates takes a list, even of one.")
+        moment = self._at(at)
+        asked = self._requests([asker for asker, _ in requests], moment, at)
+        candidates = Ragged.from_lists([self.catalogue.rows(ids) for _, ids in requests])
+        with one_blas_thread():
+            scores = moment.scorer.score(asked, candidates, moment.counts, Question.SHOWN)
         return [
             [None if s == -np.inf else s for s in scores[i].tolist()] for i in range(len(scores))
         ]
 
     def recommend(
-        self, history: Sequence[str] = (), k: int = 10, at: datetime | None = None, **options: Any
+        self,
+        history: Sequence[str] | None = None,
+        k: int = 10,
+        at: datetime | None = None,
+        **options: Any,
     ) -> list[Recommendation]:
-        """Return the best unread articles, best first, with each story once.
+        """Return a varied list of the best unread articles, best first, with each story once.
 
         Args:
-            history: The ids that the reader has clicked, oldest first.
+            history: The ids that the reader has clicked, oldest first. By default, those of `user`.
             k: The most articles to return.
-            at: The time for the live signals and for ages; by default now.
-            **options: `topics`, `exclude_topics`, `per_topic`, `max_age_hours`, `blocked` and
-                `explain`, as `Query` describes them.
+            at: The time for the live signals and for ages; by default now. It must never go back.
+            **options: `user`, `placement`, `context`, `topics`, `exclude_topics`, `per_topic`,
+                `max_age_hours`, `blocked` and `explain`, as `Query` describes them.
         """
-        return self.recommend_many([Query(history, k, **options)], at)[0]
+        return self.recommend_many([Query(history=history, k=k, **options)], at)[0]
 
-    @torch.inference_mode()
     def recommend_many(
         self, queries: Sequence[Query], at: datetime | None = None
     ) -> list[list[Recommendation]]:
-        """Return a list for each query. One matrix product makes all their shortlists."""
-        catalogue = self.catalogue
+        """Return a list for each query. Their shortlists are scored in one batch."""
+        catalogue, moment = self.catalogue, self._at(at)
         if not (len(catalogue) and queries):
             return [[] for _ in queries]
-        moment, stories = self._at(at), catalogue.encodings[self._story].numpy()
-        history = Ragged.from_lists([catalogue.rows(query.history) for query in queries])
-        lists = [
-            Selection(query, catalogue, stories, rough, moment.age)
-            for query, rough in zip(queries, self._rough(history, moment), strict=True)
-        ]
-        while len((offered := Ragged.from_arrays([each.shortlist() for each in lists])).values):
-            scores = self._score(history, offered, moment)
-            for number, each in enumerate(lists):
-                each.offer(offered[number], scores[number])
-        return [self._described(each, moment) for each in lists]
+        requests = self._requests(queries, moment, at)
+        dismissed = ((self._reader(query) or Reader()).dismissed for query in queries)
+        wishes = [q.wish(catalogue, moment.age, d) for q, d in zip(queries, dismissed, strict=True)]
+        with one_blas_thread():
+            lists = make_lists(moment, requests, wishes)
+
+        def described(number: int, row: int, score: float) -> Recommendation:
+            reasons = None
+            if queries[number].explain:
+                request = requests.take(np.array([number]))
+                reasons = explain(self.ranker, catalogue, moment, request, row)
+            about = catalogue.ids[row], catalogue.titles[row], catalogue.topic_of(row)
+            return Recommendation(*about, score, reasons)
+
+        return [[described(n, *pick) for pick in each.picks] for n, each in enumerate(lists)]
 
     def _in_window(self, now: int) -> np.ndarray:
         columns = self.catalogue.columns
         return columns["present"] & (now - columns["added"] <= self.window_hours * HOUR)
 
-    def _at(self, at: datetime | None) -> _Moment:
-        """Return the moment's shared values. Those of "now" are reused for up to a second."""
+    def _at(self, at: datetime | None) -> Moment:
+        """Return what all readers share at a time. That of "now" is reused for up to a second."""
         now = to_milliseconds(at)
-        if at or self._moment is None or not 0 <= now - self._moment.time <= 1000:
-            columns, signals = self.catalogue.columns, None
-            keys, published = columns["key"], columns["published"]
-            prior = tensor(np.where(self._in_window(now), 0, -np.inf).astype(np.float32))
-            if self.ranker.model.uses_signals:
-                signals = self.signal_state.signals(keys, published, now)
-                prior = prior + self.ranker.model.signal_scores(tensor(signals)).detach()
-            age = now - self.signal_state.born(keys, published, columns["added"], now)
-            self._moment = _Moment(now, signals, prior, age)
+        if at and now < self._latest_at:
+            raise InputError(f"`at` cannot go back: {at} is before the time of an earlier call.")
+        now = max(now, self._latest_at)
+        if self._moment is None or not 0 <= now - self._moment.time <= (0 if at else 1000):
+            self.signal_state.advance(now, self._scorer)
+            self._moment = Moment(self._scorer, self.signal_state.counts, now, self._in_window(now))
+        if at:
+            self._latest_at = now
         return self._moment
 
-    def _score(self, history: Ragged, candidates: Ragged, moment: _Moment) -> Ragged:
-        signals = moment.signals
-        if signals is not None and len(signals):
-            signals = signals[candidates.values]
-        return scoring.score(
-            self.ranker.model, self.catalogue.encodings, history, candidates, signals
+    def _reader(self, asker: Asker) -> Reader | None:
+        user = asker.user
+        return (
+            user if user is None or isinstance(user, Reader) else self._readers.get(as_text(user))
         )
 
-    def _rough(self, history: Ragged, moment: _Moment) -> np.ndarray:
-        """Return the scores by which to shortlist: [readers, rows of the catalogue]."""
-        model, encodings = self.ranker.model, self.catalogue.encodings
-        queries = model.queries(
-            encodings, Packed.of(recent_history(history, model.settings.history))
+    def _requests(self, askers: Sequence[Asker], moment: Moment, at: datetime | None) -> Requests:
+        """Return the askers in terms of rows. Without `at`, all that a reader has done counts."""
+        readers, settings = list(map(self._reader, askers)), self.ranker.settings
+        now = moment.time if at else max(moment.time, to_milliseconds(None) + 1)
+        histories = [
+            asker.history if asker.history is not None or not reader else reader.history(now)
+            for asker, reader in zip(askers, readers, strict=True)
+        ]
+        history = Ragged.from_lists(
+            [self.catalogue.rows(() if each is None else each) for each in histories]
         )
-        if queries is not None:
-            return torch.addmm(moment.prior, queries, encodings["vector"].T).numpy()
-        listed = moment.prior.isfinite().numpy()
-        rows = Ragged.from_arrays([np.where(listed, np.arange(len(listed)), -1)] * len(history))
-        return self._score(history, rows, moment).values.reshape(len(history), -1)
-
-    def _described(self, selection: Selection, moment: _Moment) -> list[Recommendation]:
-        catalogue, items = self.catalogue, []
-        for row, score in sorted(selection.picked, key=lambda pick: -pick[1]):
-            reasons = None
-            if selection.query.explain:
-                signals = None if moment.signals is None else moment.signals[row : row + 1]
-                reasons = explain(self.ranker, catalogue, selection.read, row, signals)
-            about = catalogue.ids[row], catalogue.titles[row], catalogue.topic_of(row)
-            items.append(Recommendation(*about, score, reasons))
-        return items
+        remembered = readers if settings.live else [None] * len(readers)
+        contexts = [context_text(asker.placement, asker.context) for asker in askers]
+        return Requests(
+            np.full(len(askers), moment.time),
+            history.where(history.values != MISSING),
+            memory_of(remembered, now, settings.delay, self.catalogue.rows),
+            context_codes(pa.array(contexts, pa.string())),
+        )

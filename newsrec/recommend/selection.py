@@ -1,108 +1,100 @@
-"""From scores to a list fit to show: filtered, varied, and with each story once."""
+"""The last step of a list: from scores to a page that is varied and has each story once."""
 
-from collections import Counter
-from collections.abc import Sequence
+import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from newsbase.errors import InputError
-from newsrec.data.schema import HOUR
-from newsrec.recommend.catalogue import Catalogue
+from newsrec.data.schema import MINUTE
+from newsrec.recommend.interests import NO_INTEREST, Interests
+from newsrec.recommend.shortlist import Moment, shortlist
+from newsrec.recommend.stories import SAME_STORY, differ
 
-SAME_STORY = 0.8
-"""The cosine from which two headlines count as one story."""
-SHORTLIST = 128
-MAX_K = 1_000
-PAGE = 24
+LARGEST_SHARE = 0.5
+"""No interest is due more of a list than this, so that one story does not fill it."""
+COMPARED = 100
+"""How many of the newest clicks are checked for reports of the same story."""
 
 
 @dataclass(frozen=True)
-class Query:
-    """One reader's request for a list."""
+class Wish:
+    """What one list must be, in rows of the articles."""
 
-    history: Sequence[str] = ()
-    """The ids that the reader has clicked, oldest first."""
-    k: int = 10
-    """The most articles to return."""
-    topics: Sequence[str] | None = None
-    """Recommend only articles of these topics."""
-    exclude_topics: Sequence[str] = ()
-    """Recommend no articles of these topics."""
+    k: int
+    allowed: np.ndarray
     per_topic: int | None = None
-    """The most articles of one topic."""
-    max_age_hours: float | None = None
-    """Recommend no older articles."""
-    blocked: Sequence[str] = ()
-    """Ids that must not be recommended."""
-    explain: bool = False
-    """Whether to give reasons."""
+    topics: np.ndarray | None = None
+    """For `per_topic`: a number for each article's topic, which is 0 if it has none."""
 
-    def __post_init__(self) -> None:
-        for name in ("history", "topics", "exclude_topics", "blocked"):
-            if isinstance(getattr(self, name), str):
-                raise InputError(f"{name} takes a list, even of one.")
-        if not 1 <= self.k <= MAX_K:
-            raise InputError(f"k must be from 1 to {MAX_K:,}, not {self.k}.")
-        if self.per_topic is not None and self.per_topic < 1:
-            raise InputError(f"per_topic must be at least 1, not {self.per_topic}.")
+
+class Pick(NamedTuple):
+    row: int
+    score: float
 
 
 class Selection:
-    """One reader's list. It takes shortlists, best first by `rough`, until it is full."""
+    """One reader's list. It asks for ever larger shortlists until it is full."""
 
-    def __init__(
-        self,
-        query: Query,
-        catalogue: Catalogue,
-        stories: np.ndarray,
-        rough: np.ndarray,
-        age: np.ndarray,
-    ) -> None:
-        self.query, self.stories, self.rough = query, stories, rough
-        self.topic = catalogue.columns["topic"]
-        self.picked: list[tuple[int, float]] = []
-        self.per_topic: Counter[int] = Counter()
-        self.read = [row for row in catalogue.rows(query.history) if row >= 0]
-        rough[[row for row in (*self.read, *catalogue.rows(query.blocked)) if row >= 0]] = -np.inf
-        if query.topics is not None or query.exclude_topics:
-            wanted = set(catalogue.topics if query.topics is None else query.topics)
-            wanted.difference_update(query.exclude_topics)
-            rough[np.array([name not in wanted for name in catalogue.topics])[self.topic]] = -np.inf
-        if query.max_age_hours is not None:
-            rough[age > query.max_age_hours * HOUR] = -np.inf
-        self.size = SHORTLIST + 4 * query.k
+    def __init__(self, moment: Moment, history: np.ndarray, wish: Wish) -> None:
+        self.moment, self.wish = moment, wish
+        self.stories = moment.scorer.articles.array(moment.scorer.story_encoding)
+        self.interests = Interests.of(history, self.stories)
+        self.picks: list[Pick] = []
+        self.offered: list[np.ndarray] = []
+        """The shortlists so far."""
+        self._allowed = wish.allowed & moment.live
+        self._allowed[history] = False
+        self._places = np.minimum(self.interests.shares, LARGEST_SHARE) * wish.k
+        """How many more places each interest is due."""
+        self._told = history[-COMPARED:].tolist()
+        # The same request gets the same list for a minute, and other readers get other lots.
+        lot = zlib.crc32(history.astype(np.int64).tobytes() + b"%d" % (moment.time // MINUTE))
+        self._for_new = int(moment.scorer.settings.explore * wish.k + lot / 2**32)
 
     def shortlist(self) -> np.ndarray:
-        """Return the next best rows, or none once the list is full or the catalogue is spent."""
-        if len(self.picked) == self.query.k:
+        """Return the next rows to score, or none if the list is full or the catalogue spent."""
+        if len(self.picks) == self.wish.k:
             return np.empty(0, np.int64)
-        rough, size = self.rough, min(self.size, len(self.rough))
-        rows = np.sort(np.argpartition(rough, -size)[-size:])
-        rows = rows[rough[rows] > -np.inf]
-        rough[rows] = -np.inf
-        self.size *= 2
+        scale = (1 + self.wish.k // 30) << 2 * min(len(self.offered), 3)
+        self.offered.append(rows := shortlist(self.moment, self.interests, self._allowed, scale))
+        self._allowed[rows] = False
         return rows
 
     def offer(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        """Add the best of the scored rows to the list, as far as its rules allow."""
-        order, cap = np.argsort(-scores, kind="stable"), self.query.per_topic
-        for start in range(0, len(order), PAGE):
-            page = order[start : start + PAGE]
-            earlier = self.read[-100:] + [row for row, _ in self.picked]
-            vectors = self.stories[rows[page]]
-            repeats = (vectors @ self.stories[earlier].T >= SAME_STORY).any(1)
-            alike = vectors @ vectors.T >= SAME_STORY
-            for i, (row, score) in enumerate(
-                zip(rows[page].tolist(), scores[page].tolist(), strict=True)
-            ):
-                topic = int(self.topic[row])
-                if repeats[i] or self.per_topic[topic] == cap:
-                    continue
-                self.picked.append((row, score))
-                if len(self.picked) == self.query.k:
-                    return
-                repeats |= alike[i]
-                self.per_topic[topic] += topic != 0  # articles without a topic are not one topic
-                if self.per_topic[topic] == cap:
-                    self.rough[self.topic == topic] = -np.inf
+        """Add scored rows to the list, one at a time, as far as its rules allow."""
+        variety = self.moment.scorer.settings.variety
+        interest = self.interests.of_articles(self.stories[rows])
+        is_new = self.moment.is_unproven[rows]
+        left = np.ones(len(rows), bool)
+        while len(self.picks) < self.wish.k and left.any():
+            choice = left
+            if self.wish.k - len(self.picks) <= self._for_new and (left & is_new).any():
+                choice = left & is_new
+            surplus = np.append(np.maximum(1 - np.ceil(self._places), 0), 0)[interest]
+            best = np.where(choice, np.nan_to_num(scores - variety * surplus), -np.inf).argmax()
+            left[best] = False
+            if self._is_told(row := int(rows[best])):
+                continue
+            self.picks.append(Pick(row, float(scores[best])))
+            self._told.append(row)
+            self._for_new -= is_new[best]
+            if interest[best] != NO_INTEREST:
+                self._places[interest[best]] -= 1
+            if (others := self._of_full_topic(row)) is not None:
+                left &= ~others[rows]
+                self._allowed &= ~others
+
+    def _is_told(self, row: int) -> bool:
+        """Return whether the article's story is in the list or in the history already."""
+        titles = self.moment.scorer.articles.titles
+        alike = np.flatnonzero(self.stories[self._told] @ self.stories[row] >= SAME_STORY)
+        return not all(differ(titles[row], titles[self._told[each]]) for each in alike)
+
+    def _of_full_topic(self, row: int) -> np.ndarray | None:
+        """Mark the articles of the row's topic, if that topic has had all its places."""
+        topics, cap = self.wish.topics, self.wish.per_topic
+        if topics is None or cap is None or not topics[row]:
+            return None
+        taken = sum(topics[pick.row] == topics[row] for pick in self.picks)
+        return topics == topics[row] if taken == cap else None

@@ -1,157 +1,256 @@
-"""What the live signals are computed from: `Events`, and the `Counts` that sum them up."""
+"""The live state: what all readers together have done lately. Its size follows the articles."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
-from newsrec.data.schema import DRAWN, HOUR, MISSING, NEVER, Outcomes, milliseconds
+from newsrec.data.schema import HOUR, MINUTE, MISSING, NEVER
+from newsrec.kernels.matching import row_sums, weighted_sums
+from newsrec.signals.events import TRAIL_LENGTH, Events
+from newsrec.signals.sums import TOTAL, Additions, DecayedSums, keys_of
 
-HALF_LIVES = np.array([1, 4, 16]) * HOUR
-CLICKS, EXPOSURES, ATTENTION = range(3)
-"""The columns of amounts. Among n candidates each gets 1/n attention, as short lists get more
-clicks per article."""
-SITE = -2
-"""Stands for all articles together, whose traffic puts each article's in proportion."""
+HALF_LIVES = {
+    "5m": 5 * MINUTE,
+    "20m": 20 * MINUTE,
+    "1h": HOUR,
+    "4h": 4 * HOUR,
+    "16h": 16 * HOUR,
+    "3d": 72 * HOUR,
+}
+AT = {label: place for place, label in enumerate(HALF_LIVES)}
+"""The place of each half-life in `reads` and `exposures`."""
+FOLLOW_AT = {"1h": 0, "3d": 1}
+"""The same in `follows`."""
+SOURCES = 5
+"""A click counts as following each of this many clicks before it."""
+COARSE = 32
+"""The size of the coarse text vectors that describe an audience."""
 
+READS, LIST_CLICKS = 0, 1
+"""The columns of `reads`: all clicks and page views, and only the clicks in lists."""
+EXPOSURES, ATTENTION = 0, 1
+"""The columns of `exposures`. Among n articles each gets 1/n attention."""
+NEXT, SOON = 0, 1
+"""The columns of `follows`: the very next click, and any of the next SOURCES."""
 
-def decay(elapsed: np.ndarray | int) -> np.ndarray:
-    """Return the weight left after some time, for each half-life: [..., half-lives, 1]."""
-    return np.exp2(-np.asarray(elapsed)[..., None] / HALF_LIVES)[..., None]
+TABLES = {
+    "reads": (list(HALF_LIVES.values()), 2),
+    "exposures": (list(HALF_LIVES.values()), 2),
+    "follows": ([HALF_LIVES[label] for label in FOLLOW_AT], 2),  # grouped by the earlier article
+    "contexts": ([4 * HOUR], 1),  # reads, grouped by a value of the context
+    "audience": ([16 * HOUR], COARSE + 1),  # the readers' vectors, and their number
+    "taste": ([16 * HOUR], 2 * (COARSE + 1)),  # the same of what is clicked, and shown
+}
+"""Each table's half-lives and number of columns."""
+SAVED_PARTS = ("keys", "values", "stamps")
+FADED = 0.01
+"""A sum below this is forgotten."""
 
-
-@dataclass(frozen=True)
-class Events:
-    """Exposures and clicks, one entry per article and time."""
-
-    articles: np.ndarray
-    times: np.ndarray
-    amounts: np.ndarray
-    """Each event's clicks, exposures and attention, as [events, 3]."""
-
-    @staticmethod
-    def with_site(articles: np.ndarray, times: np.ndarray, amounts: np.ndarray) -> "Events":
-        """Return the given events, followed by their sum at each moment as the site's."""
-        moments, moment = np.unique(times, return_inverse=True)
-        totals = np.stack([np.bincount(moment, column, len(moments)) for column in amounts.T], 1)
-        known = articles != MISSING
-        return Events(
-            np.concatenate([articles[known], np.full(len(moments), SITE)]),
-            np.concatenate([times[known], moments]),
-            np.concatenate([amounts[known], totals]),
-        )
-
-    @staticmethod
-    def of(impressions: pa.Table) -> "Events":
-        """Return the impressions' events. Unlabelled ones and drawn non-clicks give none."""
-        impressions = impressions.filter(impressions["clicked"].is_valid())
-        outcomes = Outcomes.of(impressions)
-        shown, clicked = outcomes.candidates, outcomes.clicked
-        if DRAWN in impressions.column_names:
-            shown, clicked = outcomes.clicks, clicked[clicked]
-        attention = 1 / shown.lengths[shown.owner]
-        amounts = np.stack([clicked, np.ones(len(attention)), attention], 1)
-        times = milliseconds(impressions["time"])[shown.owner]
-        return Events.with_site(shown.values, times, amounts)
-
-    @staticmethod
-    def joined(parts: Sequence["Events"]) -> "Events":
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return Events(*map(np.concatenate, columns))
-
-    def __add__(self, other: "Events") -> "Events":
-        return Events.joined([self, other])
-
-    def where(self, keep: np.ndarray) -> "Events":
-        return Events(self.articles[keep], self.times[keep], self.amounts[keep])
-
-    def before(
-        self, articles: np.ndarray, cutoffs: np.ndarray, origin: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each article's sums, valued at `origin`, and first event, before its cutoff.
-
-        The events must lie within an hour or so after `origin`.
-        """
-
-        def keys(rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-            return (rows.astype(np.int64) << 32) + (times - origin)
-
-        order = np.argsort(event_keys := keys(self.articles, self.times))
-        event_keys, times = event_keys[order], self.times[order]
-        # Integer sums are exact. With floats, a later click would change an earlier score's
-        # last digits through rounding.
-        unit = 2**24
-        weights = self.amounts[order, None] * decay(origin - times) * unit
-        running = np.zeros((len(order) + 1, *weights.shape[1:]), np.int64)
-        np.cumsum(weights.round().astype(np.int64), 0, out=running[1:])
-        first = np.searchsorted(event_keys, articles.astype(np.int64) << 32)
-        last = np.searchsorted(event_keys, keys(articles, cutoffs))
-        first_seen = np.where(last > first, np.append(times, NEVER)[first], NEVER)
-        return (running[last] - running[first]) / unit, first_seen
+Vectors = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""Given articles, it returns a matrix of coarse vectors and each article's row in it, or -1."""
 
 
-@dataclass(frozen=True)
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
+
+
+def _additions(
+    records: np.ndarray,
+    groups: np.ndarray | int,
+    amounts: np.ndarray,
+    gaps: np.ndarray | float = np.inf,
+) -> Additions:
+    return Additions(
+        keys_of(groups, records["article"]),
+        np.ascontiguousarray(records["time"]),
+        amounts.astype(np.float32) * records["sign"][:, None],
+        np.broadcast_to(gaps, len(records)).astype(np.float32),
+    )
+
+
+def _of_views(views: np.ndarray, count_repeats: bool) -> dict[str, Additions]:
+    clicks = views[views["clicked"]]
+    listed = views if count_repeats or views["is_list"].all() else views[views["is_list"]]
+    reads = np.stack([clicks["clicked"], clicks["is_list"] | count_repeats], 1)
+    exposures = np.ones((len(listed), 2), np.float32)
+    exposures[:, ATTENTION] /= listed["size"]
+    return {
+        "reads": _additions(clicks, 0, reads, np.inf if count_repeats else clicks["click_gap"]),
+        "exposures": _additions(
+            listed, 0, exposures, np.inf if count_repeats else listed["exposure_gap"]
+        ),
+    }
+
+
+def _taste(views: np.ndarray, vectors: Vectors) -> Additions:
+    """Sum the vectors of what is clicked and of what is shown in lists, moment by moment."""
+    starts = np.flatnonzero(np.diff(views["time"], prepend=-1))
+    offsets, (matrix, rows) = np.append(starts, len(views)), vectors(views["article"])
+    counted = (views["sign"] * views["is_list"]).astype(np.float32)
+    clicked = counted * views["clicked"] * (views["click_gap"] == np.inf)
+    shown = counted / views["size"] * (views["exposure_gap"] == np.inf)
+    sums = [weighted_sums(matrix, rows, weights, offsets) for weights in (clicked, shown)]
+    keys = keys_of(0, np.full(len(starts), MISSING))  # only the total is of use
+    return Additions(
+        keys, views["time"][starts], np.hstack(sums), np.full(len(starts), np.inf, "f4")
+    )
+
+
+def _of_trails(trails: np.ndarray, vectors: Vectors | None) -> dict[str, Additions]:
+    clicks = trails[["article", "time", "sign"]].astype(
+        [("article", "i8"), ("time", "i8"), ("sign", "i1")]
+    )
+    click, back = np.nonzero(trails["earlier"][:, :SOURCES] != MISSING)
+    amounts = np.stack([back == 0, back >= 0], 1)
+    found = {"follows": _additions(clicks[click], trails["earlier"][click, back], amounts)}
+    click, place = np.nonzero(trails["context"] != MISSING)
+    amounts = np.ones((len(click), 1))
+    found["contexts"] = _additions(clicks[click], trails["context"][click, place], amounts)
+    if vectors is not None:
+        offsets = np.arange(len(trails) + 1) * TRAIL_LENGTH
+        readers = unit(row_sums(*vectors(trails["earlier"].ravel()), offsets))
+        found["audience"] = _additions(clicks, 0, np.column_stack([readers, readers.any(1)]))
+    return found
+
+
+@dataclass
 class Counts:
-    """Decayed sums, per article, of the events before `time`."""
+    """Decayed sums of events, by the articles' numbers."""
 
-    articles: np.ndarray
-    """The articles' numbers, sorted and distinct."""
-    sums: np.ndarray
-    """Clicks, exposures and attention, valued at `time`: [articles, half-lives, 3]."""
+    tables: dict[str, DecayedSums]
     first_seen: np.ndarray
+    """The time of each article's first event, even a queued one, or NEVER."""
+
+    @staticmethod
+    def empty() -> "Counts":
+        tables = {name: DecayedSums.empty(*shape) for name, shape in TABLES.items()}
+        return Counts(tables, np.empty(0, np.int64))
+
+    def copy(self) -> "Counts":
+        tables = {name: each.where(each.keys >= 0) for name, each in self.tables.items()}
+        return Counts(tables, self.first_seen.copy())
+
+    def _note_sightings(self, articles: np.ndarray, times: np.ndarray) -> None:
+        lacking = max(articles.max(initial=-1) + 1 - len(self.first_seen), 0)
+        first_seen = np.append(self.first_seen, np.full(lacking + 1, NEVER))
+        np.minimum.at(first_seen, articles, times)  # MISSING takes the spare last place
+        self.first_seen = first_seen[:-1]
+
+    def expect(self, events: Events, vectors: Vectors | None, count_repeats: bool) -> None:
+        """Queue events that are in time order. Without `vectors`, no audience is kept."""
+        views = events.views
+        self._note_sightings(*(np.ascontiguousarray(views[n]) for n in ("article", "time")))
+        additions = _of_views(views, count_repeats) | _of_trails(events.trails, vectors)
+        if vectors is not None:
+            additions["taste"] = _taste(views, vectors)
+        for name, each in additions.items():
+            self.tables[name].expect(each)
+
+    def settle(self) -> None:
+        """Count all queued events."""
+        for table in self.tables.values():
+            table.settle()
+
+    def merge(self, other: "Counts") -> None:
+        for name, table in self.tables.items():
+            table.merge(other.tables[name])
+        self._note_sightings(np.arange(len(other.first_seen)), other.first_seen)
+
+    def first_seen_before(self, articles: np.ndarray, cutoffs: np.ndarray | int) -> np.ndarray:
+        """Return the time of each article's first event, or NEVER if that is not yet known."""
+        if not len(self.first_seen):
+            return np.full(len(articles), NEVER)
+        times = self.first_seen.take(articles, mode="clip")
+        return np.where((articles < len(self.first_seen)) & (times < cutoffs), times, NEVER)
+
+    def traffic(self, time: int) -> float:
+        """Return the number of reads in the last few days."""
+        return float(self.tables["reads"].at(time, slice(1))[:, -1, READS].sum())
+
+    def without_faded(self, time: int, most_follows: int | None = None) -> "Counts":
+        """Return a copy without the sums that have faded, and with only the strongest follows."""
+        tables = {}
+        for name, table in self.tables.items():
+            weights = table.at(time)[:, -1].max(1)
+            keep = weights > FADED
+            if name == "follows" and most_follows and keep.sum() > most_follows:
+                keep = weights > np.partition(weights, -most_follows)[-most_follows]
+            is_needed = (table.articles == TOTAL) & np.isin(table.groups, table.groups[keep])
+            tables[name] = table.where(keep | is_needed)
+        return Counts(tables, self.first_seen.copy())
+
+    def renumbered(self, numbers: np.ndarray, fresh: np.ndarray | None = None) -> "Counts":
+        """Give each article its place in `numbers`, and drop those that are MISSING there.
+
+        With `fresh`, keep only the sums that involve a marked article, and so no site totals.
+        """
+        # The two spare places serve TOTAL and MISSING, which are negative indexes.
+        number = np.append(numbers, [TOTAL, MISSING])
+        is_fresh = np.append(numbers >= 0 if fresh is None else fresh, [fresh is None, False])
+        tables = {}
+        for name, table in self.tables.items():
+            groups, articles = table.groups, number[table.articles]
+            keep = is_fresh[table.articles]
+            if name == "follows":
+                keep = (keep | is_fresh[groups]) & (number[groups] != MISSING)
+                groups = number[groups]
+            keep &= articles != MISSING
+            tables[name] = table.where(keep).with_keys(keys_of(groups[keep], articles[keep]))
+        counts = Counts(tables, np.empty(0, np.int64))
+        kept = np.flatnonzero(is_fresh[: len(self.first_seen)])
+        counts._note_sightings(numbers[kept], self.first_seen[kept])
+        return counts
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return named arrays for `from_arrays`."""
+        return {"first_seen": self.first_seen} | {
+            f"{name}.{part}": getattr(table, part)
+            for name, table in self.tables.items()
+            for part in SAVED_PARTS
+        }
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, np.ndarray]) -> "Counts":
+        """Read the result of `arrays`. A table that it lacks is empty."""
+        counts = Counts.empty()
+        for name, table in counts.tables.items():
+            if f"{name}.keys" in arrays:
+                keys, values, stamps = (arrays[f"{name}.{part}"] for part in SAVED_PARTS)
+                counts.tables[name] = DecayedSums(table.half_lives, keys, values, stamps)
+        return replace(counts, first_seen=arrays["first_seen"])
+
+
+@dataclass(frozen=True)
+class SavedCounts:
+    """The counts with which training ended."""
+
+    counts: Counts
+    keys: np.ndarray
+    """The `article_keys` of the articles, by their numbers in `counts`."""
     time: int
+    """The counts hold the events before this time."""
+
+    MOST_FOLLOWS = 500_000
 
     @staticmethod
-    def empty(time: int = 0) -> "Counts":
-        none = np.empty(0, np.int64)
-        return Counts(none, np.empty((0, len(HALF_LIVES), 3)), none, time)
+    def none() -> "SavedCounts":
+        return SavedCounts(Counts.empty(), np.empty(0, np.int64), 0)
 
     @staticmethod
-    def grouped(articles: np.ndarray, sums: np.ndarray, seen: np.ndarray, time: int) -> "Counts":
-        if not len(articles):
-            return Counts.empty(time)
-        order = np.argsort(articles, kind="stable")
-        distinct, starts = np.unique(articles[order], return_index=True)
-        totals = np.add.reduceat(sums[order], starts)
-        first_seen = np.minimum.reduceat(seen[order], starts)
-        return Counts(distinct.astype(np.int64), totals, first_seen, time)
+    def of(counts: Counts, keys: np.ndarray, time: int) -> "SavedCounts":
+        return SavedCounts(counts.without_faded(time, SavedCounts.MOST_FOLLOWS), keys, time)
 
-    @staticmethod
-    def of(events: Events, time: int) -> "Counts":
-        """Sum the events that are strictly before `time`."""
-        past = events.where(events.times < time)
-        sums = past.amounts[:, None] * decay(time - past.times)
-        return Counts.grouped(past.articles, sums, past.times, time)
+    def places_in(self, keys: np.ndarray) -> np.ndarray:
+        """Return the place among `keys` of each saved article, or MISSING."""
+        _, saved, given = np.intersect1d(self.keys, keys, return_indices=True)
+        places = np.full(len(self.keys), MISSING)
+        places[saved] = given
+        return places
 
-    def __add__(self, other: "Counts") -> "Counts":
-        time = max(self.time, other.time)
-        return Counts.grouped(
-            np.concatenate([self.articles, other.articles]),
-            np.concatenate([part.sums * decay(time - part.time) for part in (self, other)]),
-            np.concatenate([self.first_seen, other.first_seen]),
-            time,
-        )
+    def replaces(self, observed: Counts) -> bool:
+        """Return whether to go on from these counts, and not from those observed up to their time.
 
-    def renumbered(self, old: np.ndarray, new: np.ndarray) -> "Counts":
-        """Keep only the site and the articles in `old`, and give those the numbers in `new`."""
-        sums, first_seen = self.look_up(np.append(old, SITE))
-        found = first_seen != NEVER
-        articles = np.append(new, SITE)[found]
-        return Counts.grouped(articles, sums[found], first_seen[found], self.time)
-
-    def where(self, keep: np.ndarray) -> "Counts":
-        return Counts(self.articles[keep], self.sums[keep], self.first_seen[keep], self.time)
-
-    @cached_property
-    def _with_blank(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        sums = np.concatenate([self.sums, np.zeros((1, *self.sums.shape[1:]))])
-        return np.append(self.articles, NEVER), sums, np.append(self.first_seen, NEVER)
-
-    def look_up(self, articles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the articles' sums and first sight: zeros and NEVER for one without events."""
-        known, sums, first_seen = self._with_blank
-        index = np.searchsorted(known, articles)
-        index[known[index] != articles] = -1
-        return sums[index], first_seen[index]
+        Both cover the same period, so adding them would count its events twice.
+        """
+        return observed.traffic(self.time) < self.counts.traffic(self.time) / 2

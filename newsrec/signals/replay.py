@@ -1,107 +1,222 @@
-"""Giving each impression of a log the live signals of its moment, one hour at a time.
+"""Running a log in time order, as a server would have met it, in windows that run in parallel.
 
-A window needs only its own impressions and the counts at its start, so windows can be worked on
-in parallel.
+The rows are grouped twice. By reader, each gets its `Memory`. By time, each window's events are
+tallied; the tallies add up to the counts with which each window opens. Only those counts pass
+through the calling process.
 """
 
-from collections.abc import Iterable, Iterator
+import pickle
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
 from newsbase.ragged import Ragged, distinct
-from newsbase.runner import Blocks, Runner, boxed
-from newsrec.data.schema import HOUR, milliseconds
-from newsrec.signals.counts import Counts, Events
-from newsrec.signals.definitions import signals
+from newsbase.runner import Blocks, Runner, Shared, boxed
+from newsrec.data.logs import Logs
+from newsrec.data.schema import NEVER, article_keys, lots, milliseconds, reader_groups
+from newsrec.kernels.compiled import one_blas_thread
+from newsrec.scorer import Scorer
+from newsrec.settings import RecSettings
+from newsrec.signals.counts import Counts, SavedCounts
+from newsrec.signals.events import Events
+from newsrec.signals.memory import Memory, remember, with_memory
+from newsrec.signals.sums import TOTAL
 
-Tally = tuple[int, np.ndarray, Counts]
-"""A window's number, the articles that it asks about, and the counts of its own events."""
+CANDIDATES_PER_PART = 2_000_000
+"""About the size of a window, and of a group of readers."""
+Marks = Callable[[pa.Table], np.ndarray]
+"""Marks some rows of a block."""
 
 
-def with_signals(
-    impressions: pa.Table,
-    published: np.ndarray,
-    counts: Counts,
-    recent: Events | None = None,
-    delay: int = 0,
-) -> pa.Table:
-    """Add the column `signals`: for each candidate in turn, one number per signal."""
-    shown = Ragged.from_arrow(impressions["candidates"])
-    times = milliseconds(impressions["time"])[shown.owner]
-    values = signals(shown.values, times, published[shown.values], counts, recent, delay)
-    return impressions.append_column("signals", shown.like(values).to_arrow())
+def no_rows(impressions: pa.Table) -> np.ndarray:
+    return np.zeros(len(impressions), bool)
+
+
+@dataclass(frozen=True)
+class Window:
+    """One stretch of a log."""
+
+    impressions: pa.Table
+    """Those to score, in time order, with their memory. The column `listed` marks those that
+    are to get a list from the whole catalogue."""
+    scorer: Scorer
+    _opening: Counts
+    _events: Callable[[], Events]
+
+    def counts(self) -> Counts:
+        """Return the counts for one pass through the window. They follow the look-ups' times."""
+        counts = self._opening.copy()
+        self.scorer.queue(self._events(), counts)
+        return counts
+
+    def contenders(self, untrained: Scorer | None) -> dict[str, Scorer]:
+        return {"model": self.scorer} | ({"untrained": untrained} if untrained else {})
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """The steps of a replay that work on one block or one window."""
+
+    settings: RecSettings
+    since: int
+    until: int
+    """Impressions from this time on give no feedback."""
+    listed: Marks
+    bounds: np.ndarray
+    """The times at which one window ends and the next begins."""
+
+    def with_readers_memory(self, rows: pa.Table) -> pa.Table:
+        """Add the columns `feeds` and `listed`, and the memory. It needs all rows of a reader."""
+        rows = rows.sort_by([(name, "ascending") for name in ("user", "time", "position")])
+        feeds = rows["clicked"].is_valid().to_numpy() & (milliseconds(rows["time"]) < self.until)
+        if self.settings.feedback_share < 1:
+            feeds &= lots(rows, seed=1) < self.settings.feedback_share
+        listed = self.listed(rows)
+        rows = with_memory(rows, remember(rows, feeds, listed, self.settings.delay))
+        return rows.append_column("feeds", pa.array(feeds)).append_column("listed", [listed])
+
+    def with_window(self, rows: pa.Table) -> pa.Table:
+        """Add the column `window`. A row appears twice if it feeds one and is scored in another."""
+        happens, scored = self._windows(rows)
+        both = np.flatnonzero(happens != scored)
+        rows = pa.concat_tables([rows, rows.take(both)])
+        return rows.append_column("window", pa.array(np.concatenate([scored, happens[both]])))
+
+    def _windows(self, rows: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+        times = milliseconds(rows["time"])
+        happens = np.searchsorted(self.bounds, times, "right")
+        return happens, np.searchsorted(self.bounds, times - self.settings.delay, "right")
+
+    def split(self, window: pa.Table) -> tuple[int, pa.Table, Callable[[], Events]]:
+        """Return the window's number, the impressions that it scores, and its events."""
+        number, (happens, scored) = window["window"][0].as_py(), self._windows(window)
+
+        @cache
+        def events() -> Events:
+            feedback = window.filter((happens == number) & window["feeds"].to_numpy())
+            return Events.of(feedback, Memory.of(feedback))
+
+        is_scored = (scored == number) & (milliseconds(window["time"]) >= self.since)
+        return number, window.filter(is_scored), events
+
+
+def _in_time_order(rows: pa.Table) -> list[pa.Table]:
+    """Box the rows, so that no runner can cut a window in two or join it to another."""
+    return [boxed(rows.sort_by([("time", "ascending"), ("position", "ascending")]))]
+
+
+def _windows_in(block: pa.Table) -> Iterator[pa.Table]:
+    return (pickle.loads(value.as_buffer()) for value in block["value"])
+
+
+def _bounds(logs: Logs, parts: int, *fixed: int) -> np.ndarray:
+    """Cut the log into about `parts` windows of equally many rows, and at the fixed times."""
+    summary = logs.summary
+    size = -(-(summary.counts["impressions"] + summary.counts["earlier"]) // parts)
+    earlier = np.linspace(summary.earliest, summary.start, 2 + summary.counts["earlier"] // size)
+    cuts = np.flatnonzero(np.diff(summary.per_second.cumsum() // size, prepend=0))
+    inner = [earlier[1:-1].astype(np.int64), summary.seconds[cuts] * 1000, np.array(fixed)]
+    return distinct(np.concatenate(inner))
+
+
+def _needed(impressions: pa.Table, articles: int) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the window's candidates, and the articles whose every follower it may ask about."""
+    marks = np.zeros((2, articles + 2), bool)  # TOTAL and MISSING index the spare places
+    marks[0, TOTAL] = marks[0, Ragged.from_arrow(impressions["candidates"]).values] = True
+    listed = impressions.filter(impressions["listed"])
+    for column in "history", "remembered":
+        marks[1, Ragged.from_arrow(listed[column]).values] = True
+    return marks[0], marks[1]
 
 
 @dataclass(frozen=True)
 class Replay:
-    """The steps of a replay, each of which takes one block or one window."""
+    """A log that is ready to be run, as often as needed."""
 
-    published: np.ndarray
-    """Each article's time of publication, or NEVER."""
-    delay: int
-    """The milliseconds until an impression's outcome is known."""
-    feedback_share: float = 1.0
-    since: int = 0
-    """Impressions before this time give feedback, but are not returned."""
-
-    def assign(self, impressions: pa.Table) -> pa.Table:
-        """Add the column `window`.
-
-        An impression is feedback in the hour of its time, and is scored in the hour of its time
-        less the delay. Where those differ it appears in both.
-        """
-        times = milliseconds(impressions["time"])
-        happens, scored = times // HOUR, (times - self.delay) // HOUR
-        both = np.flatnonzero(happens != scored)
-        rows = impressions.take(np.concatenate([np.arange(len(times)), both]))
-        return rows.append_column("window", pa.array(np.concatenate([scored, happens[both]])))
-
-    def _split(self, window: pa.Table) -> tuple[int, pa.Table, Events]:
-        window = window.sort_by("position")  # so that sums round the same way every time
-        number, times = window["window"][0].as_py(), milliseconds(window["time"])
-        feedback = times // HOUR == number
-        if self.feedback_share < 1:
-            feedback &= pl.Series(window["id"]).hash().to_numpy() / 2**64 < self.feedback_share
-        scored = window.filter(((times - self.delay) // HOUR == number) & (times >= self.since))
-        return number, scored.drop_columns("window"), Events.of(window.filter(feedback))
-
-    def tally(self, window: pa.Table) -> Tally:
-        """Return the window's number, the articles that it scores, and its events' counts."""
-        number, scored, events = self._split(window)
-        asked = distinct(Ragged.from_arrow(scored["candidates"]).values)
-        return number, asked, Counts.of(events, (number + 1) * HOUR)
+    closing: SavedCounts
+    """The counts at the end. They close one delay early, so the next log may follow at once."""
+    _steps: _Steps
+    _windows: Blocks
+    _openings: dict[int, Shared[Counts]]
 
     @staticmethod
-    def openings(tallies: Iterable[Tally], counts: Counts) -> Iterator[tuple[int, Counts]]:
-        """Yield the counts at each window's start, for only the articles that it scores."""
-        for number, asked, own in sorted(tallies, key=lambda tally: tally[0]):
-            opening = counts.renumbered(asked, asked)
-            # The first window may open before the given counts close; no event lies in between.
-            yield number, opening + Counts.empty(number * HOUR)
-            counts += own
+    def of(
+        logs: Logs,
+        scorer: Shared[Scorer],
+        saved: SavedCounts,
+        runner: Runner,
+        listed: Marks = no_rows,
+        frozen_at: int = NEVER,
+    ) -> "Replay":
+        """Prepare a replay.
 
-    def annotate(self, window: pa.Table, opening: Counts) -> pa.Table:
-        _, scored, events = self._split(window)
-        return with_signals(scored, self.published, opening, events, self.delay)
-
-    def run(self, rows: Blocks, counts: Counts, runner: Runner, partitions: int = 1) -> Blocks:
-        """Return the impressions from `since` on, each with the signals of its moment.
-
-        `counts` must close at least the delay before the first row. Only counts pass through this
-        process: each window is tallied, the tallies are added up in order, and each window is then
-        annotated from the counts at its start.
+        Args:
+            logs: The log. Its impressions before `since` only give feedback.
+            scorer: The model's settings, and the log's articles as it encodes them.
+            saved: The counts from training. They take over at their time, if they are richer.
+            runner: Where to do the work.
+            listed: Marks the impressions that are to get a list from the whole catalogue.
+            frozen_at: Nothing counts that was not yet known at this time.
         """
-        rows = rows.amend(self.assign)
-        tallies = rows.map_groups("window", lambda window: [boxed(self.tally(window))], partitions)
-        openings = {
-            number: runner.share(opening, reused=False)
-            for number, opening in self.openings(tallies.unboxed(), counts)
-        }
+        settings, summary = scorer().settings, logs.summary
+        end, keys = summary.end - settings.delay, article_keys(logs.articles)
+        rows = summary.counts["impressions"] + summary.counts["earlier"]
+        size = summary.counts["candidates"] * rows // summary.counts["impressions"]
+        parts = runner.cores * -(-size // (CANDIDATES_PER_PART * runner.cores))
+        bounds = _bounds(logs, parts, saved.time, end)
+        steps = _Steps(settings, logs.since, frozen_at - settings.delay, listed, bounds)
 
-        def annotate(window: pa.Table) -> list[pa.Table]:
-            return [self.annotate(window, openings[window["window"][0].as_py()]())]
+        def with_group(block: pa.Table) -> pa.Table:
+            return block.append_column("group", pa.array(reader_groups(block, parts)))
 
-        return rows.map_groups("window", annotate, partitions)
+        def remembered(group: pa.Table) -> list[pa.Table]:
+            return [steps.with_window(steps.with_readers_memory(group.drop_columns("group")))]
+
+        by_reader = logs.rows.amend(with_group).map_groups("group", remembered, parts)
+        windows = by_reader.map_groups("window", _in_time_order, parts).cache()
+
+        def tally(block: pa.Table) -> Iterator[pa.Table]:
+            for number, impressions, events in map(steps.split, _windows_in(block)):
+                scorer().queue(events(), counts := Counts.empty())
+                counts.settle()
+                yield boxed((number, counts, len(impressions) and _needed(impressions, len(keys))))
+
+        tallies = {number: rest for number, *rest in windows.flat_map(tally).unboxed()}
+        counts, openings = Counts.empty(), {}
+        for number, start in enumerate([None, *bounds.tolist()]):
+            if start == saved.time and saved.replaces(counts):
+                counts = saved.counts.renumbered(saved.places_in(keys))
+            if start == end:
+                closing = SavedCounts.of(counts, keys, end)
+            own, needed = tallies.pop(number, (None, None))
+            if needed:
+                follows, (targets, sources) = counts.tables["follows"], needed
+                follows = follows.where(targets[follows.articles] | sources[follows.groups])
+                opening = Counts(counts.tables | {"follows": follows}, counts.first_seen).copy()
+                openings[number] = runner.share(opening, reused=False)
+            if own:
+                counts.merge(own)
+        return Replay(closing, steps, windows, openings)
+
+    def map(
+        self, function: Callable[[Window], Iterable[pa.Table]], scorer: Shared[Scorer]
+    ) -> Blocks:
+        """Return the blocks that the function yields for each window, in no fixed order."""
+        return self._windows.flat_map(partial(_run, function, scorer, self._steps, self._openings))
+
+
+def _run(
+    function: Callable[[Window], Iterable[pa.Table]],
+    scorer: Shared[Scorer],
+    steps: _Steps,
+    openings: dict[int, Shared[Counts]],
+    block: pa.Table,
+) -> Iterator[pa.Table]:
+    for number, impressions, events in map(steps.split, _windows_in(block)):
+        if len(impressions):
+            with one_blas_thread():
+                blocks = list(function(Window(impressions, scorer(), openings[number](), events)))
+            yield from blocks

@@ -1,67 +1,88 @@
-"""The state from which a server computes the live signals, as events arrive one by one."""
+"""The counts of a running server, as events arrive in any order and articles come and go."""
 
 import numpy as np
 
-from newsrec.data.schema import NEVER
-from newsrec.signals.counts import EXPOSURES, SITE, Counts, Events
-from newsrec.signals.definitions import signals
-
-MAX_WAITING = 200_000
-NO_EVENTS = Events(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3)))
+from newsbase.errors import InputError
+from newsrec.data.schema import MISSING
+from newsrec.scorer import Scorer
+from newsrec.signals.counts import Counts, SavedCounts
+from newsrec.signals.events import Events
 
 
 class SignalState:
-    """The counts from training and from observed events, by the hash of each article's id."""
+    """Holds events until their feedback delay has passed, and then counts them."""
 
-    def __init__(self, trained: Counts, delay: int) -> None:
-        self._trained, self._delay = trained, delay
-        self._inherited, self._observed = Counts.empty(), Counts.empty()
-        self._overlaps = False
-        self._waiting = NO_EVENTS
-        self._counts: Counts | None = None
+    def __init__(self, saved: SavedCounts, delay: int) -> None:
+        self.counts = Counts.empty()
+        self.time = 0
+        """The time to which the counts have been advanced."""
+        self._saved, self._delay = saved, delay
+        self._numbers: dict[int, int] = {}
+        self._next_number = 0
+        self._waiting: list[tuple[int, Events]] = []
+        """Batches of events by key, each with its earliest time."""
+        self._latest = 0
+        """The time of the latest event that has been counted."""
+        self._inherits: bool | None = None
+        """Whether the counts go on from the saved ones. It is decided when their time comes."""
+        self._heirs = np.full(len(saved.keys), MISSING)
+        """The number of each saved article that has been added."""
 
-    def inherit(self, article_keys: np.ndarray, id_keys: np.ndarray) -> None:
+    def numbers(self, keys: np.ndarray) -> np.ndarray:
+        """Return the numbers in the counts of the articles with these hashes of their ids."""
+        keys, places = np.unique(keys, return_inverse=True)
+        listed = keys.tolist()
+        for key in listed:
+            if key not in self._numbers:
+                self._numbers[key] = self._next_number
+                self._next_number += 1
+        return np.array([self._numbers[key] for key in listed], np.int64)[places]
+
+    def inherit(self, article_keys: np.ndarray, numbers: np.ndarray) -> None:
         """Let these articles start from their counts at the end of training."""
-        more = self._trained.renumbered(article_keys, id_keys)
-        self._inherited += more.where(~np.isin(more.articles, self._inherited.articles))
-        self._counts = None
+        places = self._saved.places_in(article_keys)
+        fresh = (places != MISSING) & (self._heirs == MISSING)
+        # Training may have known one id under two titles. Only the first inherits.
+        fresh[fresh] = ~np.isin(numbers[places[fresh]], self._heirs)
+        self._heirs[fresh] = numbers[places[fresh]]
+        if self._inherits and fresh.any():
+            self.counts.merge(self._saved.counts.renumbered(self._heirs, fresh))
 
     def observe(self, events: Events) -> None:
-        # As in evaluation, a log that reaches into the training period replaces that period's
-        # counts, which would otherwise hold its events a second time.
-        self._overlaps |= bool((events.times < self._trained.time).any())
-        self._waiting += events
-        self._counts = None
-        if len(self._waiting.times) > MAX_WAITING:  # a long log, with nobody asking meanwhile
-            self.counts(int(self._waiting.times.max()))
+        """Take events whose articles are hashes of ids."""
+        times = np.concatenate([events.views["time"], events.trails["time"]])
+        if len(times):
+            self._waiting.append((int(times.min()), events))
 
-    def keep(self, keys: np.ndarray) -> None:
-        """Forget the articles that are not among these and whose counts have faded."""
-        wanted = np.append(keys, SITE)
-        self._observed, self._inherited = (
-            part.where(np.isin(part.articles, wanted) | (part.sums[:, -1, EXPOSURES] > 0.01))
-            for part in (self._observed, self._inherited)
-        )
-        self._counts = None
+    def advance(self, now: int, scorer: Scorer) -> None:
+        """Count the events that are older than the feedback delay."""
+        cutoff = now - self._delay
+        if cutoff <= self._latest and self._latest:
+            raise InputError("Later events have been counted already, so `at` cannot go back.")
+        if self._inherits is None and cutoff >= self._saved.time:
+            self._count(self._saved.time, scorer)
+            self._inherits = self._saved.replaces(self.counts)
+            if self._inherits:
+                self.counts = self._saved.counts.renumbered(self._heirs)
+        self._count(cutoff, scorer)
+        self.time = now
 
-    def counts(self, now: int) -> Counts:
-        """Return the counts of the events that are older than the feedback delay."""
-        waiting = self._waiting
-        due = waiting.times < now - self._delay
-        if due.any():
-            self._observed += Counts.of(waiting, now - self._delay)
-            self._waiting = waiting.where(~due)
-            self._counts = None
-        if self._counts is None:
-            self._counts = self._observed if self._overlaps else self._observed + self._inherited
-        return self._counts
+    def _count(self, cutoff: int, scorer: Scorer) -> None:
+        if not (parts := [events for earliest, events in self._waiting if earliest < cutoff]):
+            return
+        self._waiting = [batch for batch in self._waiting if batch[0] >= cutoff]
+        for events in parts:
+            self.observe(events.where(lambda times: times >= cutoff))
+        start = self._saved.time if self._inherits else 0  # the saved counts hold earlier events
+        due = Events.joined(parts).where(lambda times: (times >= start) & (times < cutoff))
+        self._latest = int(due.views["time"].max(initial=self._latest))
+        scorer.queue(due.in_time_order().renumbered(self.numbers), self.counts)
+        self.counts.settle()
 
-    def signals(self, keys: np.ndarray, published: np.ndarray, now: int) -> np.ndarray:
-        return signals(keys, np.full(len(keys), now), published, self.counts(now))
-
-    def born(
-        self, keys: np.ndarray, published: np.ndarray, added: np.ndarray, now: int
-    ) -> np.ndarray:
-        """Return when each article's age starts: its publication, first sight or addition."""
-        first_seen = self.counts(now).look_up(keys)[1]
-        return np.where(published != NEVER, published, np.minimum(first_seen, added))
+    def forget_faded(self, now: int, kept: np.ndarray) -> None:
+        """Drop the sums that have faded, and the numbers that neither they nor `kept` hold."""
+        self.counts = self.counts.without_faded(now)
+        tables = self.counts.tables
+        in_use = [kept, tables["follows"].groups, *(each.articles for each in tables.values())]
+        used = set(np.unique(np.concatenate(in_use)).tolist())
+        self._numbers = {key: number for key, number in self._numbers.items() if number in used}

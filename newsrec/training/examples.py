@@ -8,7 +8,7 @@ from newsbase.ragged import Ragged
 from newsbase.tensors import tensor
 from newsbase.training.batching import TOGETHER
 from newsrec.data.schema import MISSING, PLACE_BITS, Outcomes
-from newsrec.models.batches import Batch, TrainingBatch, features_of, recent_history, signals_of
+from newsrec.models.batches import Batch, TrainingBatch, features_of, recent_history
 
 
 def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
@@ -37,8 +37,6 @@ def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
         "history": history.take(owner).to_arrow(),
         "candidates": chosen.like(shown.values[chosen.values]).to_arrow(),
     }
-    if (signals := signals_of(impressions)) is not None:
-        columns["signals"] = chosen.like(signals[chosen.values]).to_arrow()
     return pa.table(columns)
 
 
@@ -70,12 +68,12 @@ def training_batch(
     negatives: int,
     rng: np.random.Generator,
 ) -> TrainingBatch:
-    pool, signals = Ragged.from_arrow(rows["candidates"]), signals_of(rows)
+    pool = Ragged.from_arrow(rows["candidates"])
     drawn = draw(pool, negatives, rng).reshape(-1)
     candidates = Ragged(pool.values[drawn], np.arange(len(rows) + 1) * (1 + negatives))
     articles, history, candidates = compact(Ragged.from_arrow(rows["history"]), candidates)
     return TrainingBatch(
         features_of(features, articles),
         tensor(topics[articles]),
-        Batch.of(history, candidates, None if signals is None else signals[drawn]),
+        Batch.of(history, candidates),
     )

@@ -1,19 +1,29 @@
-"""Planning a recommender's training: its starting model, its rows and its live signals."""
+"""Planning a recommender's training: its starting model, its rows, and what follows the loop."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
+from newsbase.ragged import Ragged, distinct
 from newsbase.runner import Blocks, Runner
 from newsbase.training.job import Job
+from newsbase.training.loop import Task
+from newsrec.data.schema import MISSING, article_keys
 from newsrec.features import EXTRACTORS
 from newsrec.models import MODELS
+from newsrec.models.base import SignalModel
+from newsrec.models.tanr_live import TanrLive
 from newsrec.ranker import Ranker
-from newsrec.signals.logs import counts_at, frozen, replayed
 from newsrec.training.examples import click_rows
 from newsrec.training.recipe import Recipe
+from newsrec.training.replays import VALIDATED, Replays
+from newsrec.training.signal_task import SignalTask, solve_weights
 from newsrec.training.split import Split
+from newsrec.training.task import RecTask
 
 
 def warm_cache(recipes: Sequence[Recipe], runner: Runner, *articles: pa.Table) -> None:
@@ -25,45 +35,71 @@ def warm_cache(recipes: Sequence[Recipe], runner: Runner, *articles: pa.Table) -
             extractor.extract(table, runner.apply)
 
 
-def _with_signals(split: Split, ranker: Ranker, runner: Runner) -> tuple[Blocks, Blocks]:
-    """Return all impressions as training sees them, and validation's as the protocol does."""
-    logs = split.logs
-    valid = split.part(logs.impressions, valid=True)
-    if not ranker.model.uses_signals:
-        return logs.impressions, valid
-    every = replayed(logs, ranker, runner).cache()
-    if ranker.settings.live:
-        return every, split.part(every, valid=True)
-    return every, frozen(valid, logs, ranker, split.valid_start)
+def objective_of(recipe: Recipe) -> str:
+    """Return the name of the validation metric that training maximises."""
+    return (SignalTask if issubclass(MODELS[recipe.name], SignalModel) else RecTask).objective
+
+
+def _candidates(impressions: Blocks) -> np.ndarray:
+    """Return the rows of the articles that are candidates, with repeats."""
+    parts = impressions.gather(lambda b: distinct(Ragged.from_arrow(b["candidates"]).values))
+    rows = np.concatenate(list(parts))
+    return rows[rows != MISSING]
 
 
 def plan(split: Split, recipe: Recipe, runner: Runner, refit: bool = False) -> Job[Ranker]:
     """Return the job that trains the recipe. With `refit` it ends with a pass over validation."""
     logs, settings = split.logs, recipe.settings
-    ranker, task = Ranker.start(
+    ranker, articles = Ranker.start(
         recipe.name, settings, logs.articles, logs.summary, runner.apply, recipe.previous
     )
-    every, valid = _with_signals(split, ranker, runner)
-    # The counts close one delay early, so that a log which follows at once may use them.
-    closing = counts_at(logs, ranker, logs.summary.end)
+    train, valid = (split.part(logs.impressions, valid) for valid in (False, True))
+    seen = article_keys(logs.articles)[_candidates(logs.impressions if refit else train)]
+    model, replays, last = ranker.model, None, None
+    task: Task
+    if isinstance(model, TanrLive):
+        task, start, clicks = SignalTask(model), model.weights.clone(), model.settings.max_clicks
+        replays = Replays.of(split, ranker, runner, model.settings.training_lists)
+        train = replays.rows(clicks, valid=False, per_click=True)
+        valid = replays.rows(VALIDATED, valid=True, per_click=False)
+        if refit:
+            last = replays.rows(VALIDATED, valid=True, per_click=True)
+        solve_weights(model, start, train)
+    elif isinstance(model, SignalModel):  # it has nothing to learn
+        task, replays = SignalTask(model), Replays.of(split, ranker, runner)
+        train = valid = replays.rows(VALIDATED, valid=True, per_click=False)
+    else:
+        task, rows = RecTask(model, articles), partial(click_rows, history_limit=settings.history)
+        train = train.map(rows).sort("shuffle")
+        if refit:
+            last = valid.map(rows).sort("shuffle")
 
-    def clicks(valid: bool) -> Blocks:
-        rows = partial(click_rows, history_limit=settings.history)
-        return split.part(every, valid).map(rows).sort("shuffle")
+    def finish(report: dict[str, Any]) -> Ranker:
+        replayed = replays or Replays.of(split, ranker, runner)
+        contest = replayed.contest(runner)
+        report |= contest | {"remarks": report["remarks"] + contest["remarks"]}
+        if last and isinstance(model, TanrLive):
+            solve_weights(model, start, train, last)
+        return replace(
+            ranker,
+            counts=replayed.whole.closing,
+            seen=np.union1d(seen, ranker.seen),
+            most_read=contest["baselines"]["most_read"]["half_life"],
+        )
 
     notes = {
         "protocol": ranker.protocol(),
         **logs.notes(),
         "continued_from": recipe.previous and recipe.previous.version,
         "refit": refit,
-        "remarks": ranker.model.remarks(task.articles),
+        "remarks": model.remarks(articles),
     }
     return Job(
         task=task,
-        train=clicks(valid=False),
+        train=train,
         valid=valid,
-        refit=clicks(valid=True) if refit else None,
-        finish=lambda validation: ranker.with_counts(closing, logs.articles),
+        refit=last,
+        finish=finish,
         identity=[recipe.name, settings.model_dump(), notes, split.identity, ranker.identity()],
         notes=notes,
     )

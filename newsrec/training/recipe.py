@@ -11,7 +11,15 @@ from newsrec.models import DEFAULT_MODEL, MODELS
 from newsrec.ranker import Ranker
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
 
-RETRAINING_SETTINGS = (*TrainSettings.model_fields, "negatives", "valid_share", *PROTOCOL_SETTINGS)
+RETRAINING_SETTINGS = (
+    *TrainSettings.model_fields,
+    *PROTOCOL_SETTINGS,
+    *("negatives", "valid_share", "prior", "max_clicks", "training_lists"),
+)
+KEPT_FROM_VERSION_1 = (
+    *("encoder", "topic_weight", "news_attention", "history", "seed", "valid_share"),
+    *("live", "feedback_delay", "feedback_share"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,4 +37,9 @@ class Recipe:
         ranker = Ranker.load(previous)
         if name not in (None, ranker.name):
             raise InputError(f"{previous} is a {ranker.name} model, and cannot become {name}.")
-        return Recipe(ranker.name, ranker.changed(values, RETRAINING_SETTINGS), ranker)
+        settings = ranker.changed(values, RETRAINING_SETTINGS)
+        if settings.count_repeats and "count_repeats" not in values:
+            # A model of the first release keeps its headlines, and otherwise takes the defaults.
+            kept = settings.model_dump(include={*KEPT_FROM_VERSION_1, *values})
+            settings = settings.parse(kept)
+        return Recipe(ranker.name, settings, ranker)

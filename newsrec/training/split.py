@@ -1,7 +1,8 @@
 """Dividing logs into training and validation impressions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,12 @@ from newsrec.data.schema import NEVER, SOURCE_BITS, Outcomes, milliseconds
 from newsrec.data.sources import LogSource
 
 
+def _is_valid(block: pa.Table, start: int, position: int | None) -> np.ndarray:
+    if position is None:
+        return milliseconds(block["time"]) >= start
+    return block["position"].to_numpy() >= position
+
+
 @dataclass(frozen=True)
 class Split:
     """Training and validation impressions in one log, told apart by time or by position."""
@@ -22,6 +29,8 @@ class Split:
     """The time of the first validation impression."""
     valid_position: int | None = None
     """Where the validation log begins, if it is a separate one."""
+    sizes: tuple[int, ...] = ()
+    """The number of training and of validation impressions with a click and a non-click."""
 
     @staticmethod
     def read(
@@ -39,7 +48,9 @@ class Split:
             split = replace(split, valid_start=min(times, default=NEVER))
         for is_valid, name in (False, "training"), (True, "validation"):
             part = split.part(logs.impressions, is_valid)
-            if not sum(part.gather(lambda block: Outcomes.of(block).rankable.sum())):
+            size = int(sum(part.gather(lambda block: Outcomes.of(block).rankable.sum())))
+            split = replace(split, sizes=(*split.sizes, size))
+            if not size:
                 raise InputError(
                     f"{logs.name}: no {name} impression has both a click and a non-click.{hint}"
                 )
@@ -49,13 +60,12 @@ class Split:
     def identity(self) -> list[object]:
         return [self.logs.identity, self.valid_start, self.valid_position]
 
+    @property
+    def is_valid(self) -> Callable[[pa.Table], np.ndarray]:
+        """A function that marks the validation impressions. It is small enough to send to tasks."""
+        return partial(_is_valid, start=self.valid_start, position=self.valid_position)
+
     def part(self, impressions: Blocks, valid: bool) -> Blocks:
         """Keep the validation impressions, or else the training ones."""
-        start, position = self.valid_start, self.valid_position
-
-        def is_wanted(block: pa.Table) -> np.ndarray:
-            if position is None:
-                return (milliseconds(block["time"]) >= start) == valid
-            return (block["position"].to_numpy() >= position) == valid
-
-        return impressions.filter(is_wanted)
+        is_valid = self.is_valid
+        return impressions.filter(lambda block: is_valid(block) == valid)

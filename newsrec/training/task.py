@@ -1,4 +1,4 @@
-"""Recommendation, as the training loop sees it."""
+"""A model of text, as the training loop sees it."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from newsrec.data.schema import MISSING, Outcomes
 from newsrec.evaluation.metrics import METRICS, ranking_metrics
 from newsrec.models import scoring
 from newsrec.models.base import RecModel, TrainingArticles
-from newsrec.models.batches import TrainingBatch, recent_history, signals_of
+from newsrec.models.batches import TrainingBatch, recent_history
 from newsrec.settings import RecSettings
 from newsrec.training.examples import compact, training_batch
 
@@ -28,10 +28,6 @@ class RecTask:
     def settings(self) -> RecSettings:
         return self.model.settings
 
-    @property
-    def starts_useful(self) -> bool:
-        return self.model.starts_useful
-
     def batch(self, rows: pa.Table, rng: np.random.Generator) -> TrainingBatch:
         features, topics, _ = self.articles
         return training_batch(rows, features, topics, self.settings.negatives, rng)
@@ -43,7 +39,7 @@ class RecTask:
         candidates.values[outcomes.candidates.values == MISSING] = MISSING
         device = next(self.model.parameters(), torch.empty(0)).device
         encodings = scoring.encode(self.model, self.articles.features, used.clip(0), device)
-        scores = scoring.score(self.model, encodings, history, candidates, signals_of(rows))
+        scores = scoring.score(self.model, encodings, history, candidates)
         metrics = ranking_metrics(scores, outcomes.clicked)[outcomes.rankable]
         return np.append(metrics.sum(0), len(metrics))
 

@@ -36,19 +36,19 @@ def prepare(logs: Logs, **options: Any) -> object:
 @app.command()
 @command(*TRAINING, *LOGS, show=show.training)
 def train(
-    logs: ManyLogs,
+    logs: Annotated[list[str] | None, Argument(metavar="[LOGS]...", help=HELP)] = None,
     previous: Annotated[str | None, Option("--from", metavar="MODEL", help="Continue it.")] = None,
     refit: Annotated[bool, Option("--refit", help="End with a pass over validation.")] = False,
     **options: Any,
 ) -> object:
-    """Train a recommender: tanr-live unless --model says otherwise."""
-    return pipelines.rec.train(logs, previous=previous, refit=refit, **options)
+    """Train a recommender, by default tanr-live. With no logs yet, give only --articles."""
+    return pipelines.rec.train(logs or None, previous=previous, refit=refit, **options)
 
 
 @app.command()
 @command(*SETTINGS, "address", *LOGS, show=show.evaluation)
 def evaluate(model: Model, logs: Logs, **options: Any) -> object:
-    """Measure AUC, MRR and nDCG, overall and by slice."""
+    """Measure the served lists, and AUC, MRR and nDCG, beside the baselines."""
     return pipelines.rec.evaluate(model, logs, **options)
 
 

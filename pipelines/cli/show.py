@@ -10,6 +10,7 @@ from rich.table import Table
 
 Report = dict[str, Any]
 RANKING = {"auc": "AUC", "mrr": "MRR", "ndcg@5": "nDCG@5", "ndcg@10": "nDCG@10"}
+SERVED = {"mrr@10": "MRR@10", "coverage": "Coverage", "variety": "Variety"}
 KEYWORDS = {
     "f1": "F1",
     "f1@5": "F1@5",
@@ -120,12 +121,40 @@ def corpus_summary(report: Report) -> None:
     notes(report)
 
 
-def training(report: Report) -> None:
-    names = RANKING | KEYWORDS
-    metrics = ", ".join(
-        f"{names[k]} {v:.4f}" for k, v in report["validation"].items() if k in names
+def contest(report: Report, ours: Report) -> None:
+    """Print the model beside its baselines. `ours` has its metrics on the shown articles."""
+    rows = {report["model"]: ours | (report["catalogue"] or {})}
+    for name, figures in report["baselines"].items():
+        half_life = f" ({figures['half_life']})" if "half_life" in figures else ""
+        rows[name.replace("_", " ") + half_life] = figures
+    if served := report["catalogue"]:
+        table(
+            [f"Top ten at {served['clicks']:,} clicks", "hit@10", "95%", *SERVED.values()],
+            [
+                [name, own["hit@10"], _interval(own, "hit@10"), *(f"{own[m]:.3f}" for m in SERVED)]
+                for name, own in rows.items()
+            ],
+        )
+        say(f"The shortlist held {served['shortlist_recall']:.1%} of these clicks.")
+    rows[report["model"]] = ours
+    if "random" in report:
+        rows["random"] = report["random"]
+    table(
+        [f"{ours['impressions']:,} impressions", *RANKING.values(), "AUC, 95%"],
+        [[name, *(own[m] for m in RANKING), _interval(own)] for name, own in rows.items()],
     )
-    say(f"Saved {report['model']}, version {report['version']}. Validation: {metrics}.")
+
+
+def training(report: Report) -> None:
+    saved = f"Saved {report['model']}, version {report['version']}."
+    if report.get("baselines"):
+        say(f"{saved} On validation:")
+        contest(report, report["validation"])
+    elif validation := report["validation"]:
+        metrics = (f"{KEYWORDS[k]} {v:.4f}" for k, v in validation.items() if k in KEYWORDS)
+        say(f"{saved} Validation: {', '.join(metrics)}.")
+    else:
+        say(saved)
     if report["epochs"]:
         say(
             f"Kept epoch {report['best_epoch']} of {len(report['epochs'])}, "
@@ -134,14 +163,13 @@ def training(report: Report) -> None:
     notes(report)
 
 
-def _interval(metrics: Report) -> str:
-    return "{:.3f} to {:.3f}".format(*metrics["intervals"]["auc"])
+def _interval(metrics: Report, name: str = "auc") -> str:
+    bounds = metrics.get("intervals", {}).get(name)
+    return "{:.3f} to {:.3f}".format(*bounds) if bounds else ""
 
 
 def ranking(report: Report) -> None:
-    ours = [report["model"], *(report[m] for m in RANKING), _interval(report)]
-    chance = ["random", *(report["random"][m] for m in RANKING), ""]
-    table([f"{report['impressions']:,} impressions", *RANKING.values(), "AUC, 95%"], [ours, chance])
+    contest(report, report)
     notes(report)
 
 

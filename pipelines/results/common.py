@@ -48,7 +48,7 @@ class Training(OfModel, OnData):
     """A finished training run."""
 
     best_epoch: int
-    """The epoch whose weights were saved. 0 means the starting weights."""
+    """The epoch whose weights were saved. 0 if the model has no weights for the loop to learn."""
     epochs: list[dict[str, int | float]]
     """Each epoch's number, `loss`, `seconds`, `rows` and validation metrics."""
     samples_per_second: float | None

@@ -63,32 +63,74 @@ class Ranking(Result):
     """nDCG of the first 10 places."""
 
 
-class Validation(Ranking):
+class Counted(Ranking):
     impressions: int
     """How many impressions had both a click and a non-click, and so counted."""
 
 
-class Estimate(Validation):
+class Validation(Counted):
+    shortlist_mrr: float | None = None
+    """For a model of signals: the MRR of clicks within their shortlists of the catalogue."""
+    combined: float | None = None
+    """The mean of that and `auc`, by which such a model's best epoch is chosen."""
+
+
+class Estimate(Counted):
     intervals: dict[str, list[float]]
     """Each metric's 95% interval, from a bootstrap over readers."""
 
 
-class RecTraining(OnLogs, Training):
-    """A trained recommender."""
+class Served(Result):
+    """How the top ten of the whole catalogue fared, over a sample of returning readers' clicks."""
 
-    validation: Validation
-    """The metrics of the saved epoch, before any refit."""
+    hit10: float | None = Field(None, alias="hit@10")
+    """The share of clicks whose article was in the reader's top ten at that moment."""
+    mrr10: float | None = Field(None, alias="mrr@10")
+    """The mean of 1 / its rank there, with 0 for a miss."""
+    coverage: float | None = None
+    """The share of live articles that were in some list. It grows with the setting `lists`."""
+    variety: float | None = None
+    """1 less the mean cosine between the headlines of a list."""
+    shortlist_recall: float | None = None
+    """The share of clicks whose article was in the shortlist that was ranked."""
+    newcomers_hit10: float | None = Field(None, alias="newcomers_hit@10")
+    """hit@10 for readers without an earlier click. None if the sample has none."""
+    clicks: int = 0
+    """How many clicks were judged."""
+    intervals: dict[str, list[float]]
+    """Each figure's 95% interval, from resampling readers."""
+
+
+class Baseline(Served, Counted):
+    """A rival's figures. `intervals` adds the model's `lead_in_hit@10` and `lead_in_auc`."""
+
+    half_life: str | None = None
+    """For `most_read`, the half-life of its counts, such as `20m`."""
+
+
+class Contested(Result):
+    catalogue: Served | None
+    """The served lists. None with `lists=0`, or if no sampled click could have been a hit."""
+    baselines: dict[str, Baseline]
+    """`most_read`, and `untrained` if the model has something to learn."""
+    remarks: list[str]
+    """Every baseline that beats the model, in words, and what the model says about the data."""
+
+
+class RecTraining(Contested, OnLogs, Training):
+    """A trained recommender. Its `catalogue` and `baselines` are from the validation period."""
+
+    validation: Validation | None
+    """The metrics of the saved epoch, before any refit. None if there were no logs."""
     protocol: str
     """`replay` if validation's earlier events fed the live signals, and otherwise `static`."""
     continued_from: str | None
     """The version of the model that training started from."""
     refit: bool
     """Whether training ended with a pass over the validation period."""
-    remarks: list[str]
-    """What the model has to say about this data."""
 
 
-class Evaluation(OnLogs, Estimate, Scored):
+class Evaluation(Contested, OnLogs, Estimate, Scored):
     """How well a recommender ranks the impressions of a log."""
 
     random: Ranking

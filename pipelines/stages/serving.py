@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,13 +18,16 @@ from newsbase.io.frames import Data
 from newsbase.io.location import Place
 from newsbase.reading import DEFAULT_READING, Reading
 from newsrec.data.times import zone
+from newsrec.training.recipe import Recipe
 from pipelines.runtime.ray_private import metrics_options
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import session
+from pipelines.stages.rec.day_zero import train_on_articles
 from serve import apps, bootstrap
 from serve.engines import ENGINES
 from serve.http.guard import is_loopback
 from serve.settings import API_KEY, ServeSettings
+from serve.store import models
 from serve.store.database import Database
 
 
@@ -37,24 +41,27 @@ def _check_port(host: str, port: int) -> None:
 
 @dataclass(frozen=True)
 class Server:
-    models: Mapping[str, Place]
-    """The model folders by kind: `rec`, `keywords` or both."""
+    models: Mapping[str, Place | None]
+    """The model folders by kind: `rec`, `keywords` or both. `rec` may have none."""
     settings: Mapping[str, ServeSettings]
     """The settings of each kind's application."""
     store: str
     articles: Data = None
     reading: Reading = DEFAULT_READING
+    encoder: str | None = None
+    """The sentence encoder of a recommender that is made from the articles."""
 
     def _check(self, host: str, port: int, metrics_port: int | None) -> None:
-        if not self.models or (self.articles is not None and "rec" not in self.models):
-            raise InputError("Give --rec MODEL, --keywords MODEL or both. --articles needs --rec.")
+        if not self.models:
+            raise InputError("Give --rec MODEL, --articles FILE or --keywords MODEL.")
         if not (os.environ.get(API_KEY) or is_loopback(host)):
             raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
         if metrics_port and not os.environ.get("RAY_AUTH_TOKEN"):
             raise InputError("Prometheus must send Ray's token, so choose one in RAY_AUTH_TOKEN.")
         for kind, model in self.models.items():
             zone(self.settings[kind].timezone)
-            Folder(model, ENGINES[kind].form)
+            if model:
+                Folder(model, ENGINES[kind].form)
         _check_port(host, port)
 
     def _fill(self, database: Database) -> None:
@@ -62,7 +69,19 @@ class Server:
             reading = replace(self.reading, timezone=self.settings["rec"].timezone)
             bootstrap.add_articles(database, self.articles, reading)
         for kind, model in self.models.items():
-            bootstrap.add_model(database, kind, model, progress.say)
+            if model:
+                bootstrap.add_model(database, kind, model, progress.say)
+            elif serving := models.current(database, kind):
+                progress.say(f"Serving the store's recommender, version {serving}.")
+            else:
+                self._add_first_model(database)
+
+    def _add_first_model(self, database: Database) -> None:
+        progress.say("Making a recommender from the articles. It will use events as they arrive.")
+        recipe = Recipe.of(None, {"encoder": self.encoder} if self.encoder else {})
+        with tempfile.TemporaryDirectory() as folder:
+            train_on_articles(recipe, self.articles, self.reading, folder)
+            bootstrap.add_model(database, "rec", folder, progress.say)
 
     def _start(self, database: Database, host: str, port: int) -> None:
         if settings := self.settings.get("rec"):

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from keygen.generator import MAX_K, Keyword
 from newsbase.errors import InputError
+from newsrec.data.context import MAX_VALUES
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import MAX_TITLE
 from newsrec.recommend.recommender import Recommendation
@@ -50,7 +51,14 @@ class Message(BaseModel):
     )
 
 
-class Reader(Message):
+class Placed(Message):
+    placement: Topic | None = None
+    """The name of the box on the page."""
+    context: dict[Topic, Topic | bool] | None = Field(None, max_length=MAX_VALUES)
+    """Named values, such as the device."""
+
+
+class Reader(Placed):
     """Names the reader by a history or an id. With neither, the reader is new."""
 
     history: Ids | None = None
@@ -97,18 +105,21 @@ class ArticlesRequest(Message):
     articles: list[PostedArticle] = Field(max_length=MAX_LIST)
 
 
-class PostedEvent(Message):
+class PostedEvent(Placed):
     id: Id
     """Names the impression. A reader's events with one id merge."""
     user: Id
     time: datetime | None = None
     shown: Ids = []
     clicked: Ids = []
+    """Without `shown`, these are page views."""
+    dismissed: Ids = []
+    """Articles that are not to be recommended to this reader again."""
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
-        if not (self.shown or self.clicked):
-            raise ValueError("give shown or clicked")
+        if not (self.shown or self.clicked or self.dismissed):
+            raise ValueError("give shown, clicked or dismissed")
         return self
 
 

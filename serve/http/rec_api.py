@@ -10,14 +10,16 @@ from fastapi import FastAPI, HTTPException, Path, Response
 
 from newsbase.errors import InputError
 from newsrec.data import schema
+from newsrec.data.context import context_text
 from newsrec.data.times import zone
-from newsrec.recommend.selection import Query
+from newsrec.recommend.query import Asker, Query
+from newsrec.signals.readers import Event, Reader
 from serve.engines import RecEngine
 from serve.http import messages as m
 from serve.http.api import answer, new_api, per_engine
 from serve.http.batcher import Batcher
 from serve.slot import Slot
-from serve.store import articles, events
+from serve.store import articles, events, readers
 from serve.store.database import UNAVAILABLE
 
 STORE_PATIENCE = 2.0
@@ -30,7 +32,7 @@ def rec_api(slot: Slot[RecEngine], api_key: str | None) -> FastAPI:
     database, timezone = slot.database, zone(slot.settings.timezone)
     scoring, recommending = per_engine(RecEngine.score), per_engine(RecEngine.recommend)
 
-    def record(requests: list[list[events.Event]]) -> list[None]:
+    def record(requests: list[list[Event]]) -> list[None]:
         events.record(database, [event for request in requests for event in request])
         return [None] * len(requests)
 
@@ -42,25 +44,27 @@ def rec_api(slot: Slot[RecEngine], api_key: str | None) -> FastAPI:
         return await asyncio.wait_for(asyncio.to_thread(function, *arguments), STORE_PATIENCE)
 
     async def prepared(
-        engine: RecEngine, reader: m.Reader, more: Sequence[str] = ()
-    ) -> tuple[list[str], bool]:
-        """Return the reader's history, with its articles loaded, and whether the store failed."""
-        history = reader.history or []
+        engine: RecEngine, request: m.Reader, more: Sequence[str] = ()
+    ) -> tuple[Reader | None, bool]:
+        """Return the stored reader, with the articles loaded, and whether the store failed."""
+        reader, history = None, request.history or []
         try:
-            if reader.user is not None:
-                history = await from_store(events.history, database, reader.user, m.MAX_LIST)
+            if request.user is not None:
+                reader = await from_store(readers.get, database, request.user, m.MAX_LIST)
+                history = [article for article, _ in reader.reads]
             if lacking := engine.lacking([*history, *more]):
                 await from_store(engine.fetch, lacking)
         except (TimeoutError, *UNAVAILABLE):
-            return history, True
-        return history, False
+            return reader, True
+        return reader, False
 
     @app.post("/score", response_model=m.Scores)
     async def score(request: m.ScoreRequest) -> Response:
         """Scores in candidate order; null for an unknown id."""
         engine = slot.engine
-        history, degraded = await prepared(engine, request, request.candidates)
-        scores = await scoring.ask((engine, (history, request.candidates)))
+        reader, degraded = await prepared(engine, request, request.candidates)
+        asker = Asker(user=reader, **request.model_dump(exclude={"user", "candidates"}))
+        scores = await scoring.ask((engine, (asker, request.candidates)))
         asked = dict.fromkeys([*request.candidates, *(request.history or ())])
         unknown = engine.recommender.unknown(asked)
         return answer(
@@ -71,20 +75,23 @@ def rec_api(slot: Slot[RecEngine], api_key: str | None) -> FastAPI:
     async def recommend(request: m.RecommendRequest) -> Response:
         """The best unread articles of the window, one per story."""
         engine = slot.engine
-        history, degraded = await prepared(engine, request)
-        query = Query(history, **request.model_dump(exclude={"history", "user"}))
+        reader, degraded = await prepared(engine, request)
+        query = Query(user=reader, **request.model_dump(exclude={"user"}))
         items = await recommending.ask((engine, query))
         return answer({"items": items, "model": engine.version, "degraded": degraded})
 
     @app.post("/events")
     async def post_events(request: m.EventsRequest) -> m.Stored:
-        """Record what was shown and clicked. Sending an event again changes nothing."""
-        found = [
-            events.Event(e.id, e.user, m.moment(e.time, timezone), e.shown, e.clicked)
-            for e in request.events
-        ]
+        """Record what was shown, clicked and dismissed. Sending an event again changes nothing."""
+        found = []
+        for e in request.events:
+            time, context = m.moment(e.time, timezone), context_text(e.placement, e.context)
+            if e.shown or e.clicked:
+                found.append(Event(e.id, e.user, time, e.shown, e.clicked, context=context))
         await recording.ask(found)
-        return m.Stored(stored=len(found))
+        if dismissed := {(e.user, article) for e in request.events for article in e.dismissed}:
+            await asyncio.to_thread(readers.dismiss, database, dismissed)
+        return m.Stored(stored=len(request.events))
 
     @app.post("/articles", response_model=m.StoredArticles)
     def post_articles(request: m.ArticlesRequest) -> Response:
@@ -124,7 +131,7 @@ def rec_api(slot: Slot[RecEngine], api_key: str | None) -> FastAPI:
     @app.delete("/users/{id:path}")
     def erase_user(id: IdInPath) -> m.Deleted:
         """Erase the reader's events and history."""
-        events.erase(database, id)
+        readers.erase(database, id)
         return m.Deleted(deleted=id)
 
     @app.post("/topics")

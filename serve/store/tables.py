@@ -55,23 +55,43 @@ impressions = Table(
     Column("shown", JSON, nullable=False),
     Column("clicked", JSON, nullable=False),
     Column("history", JSON(none_as_null=True)),  # only if an imported log supplied it
+    Column("context", Text),
 )
 
 reads = Table(
-    "newsdesk_reads",
+    "newsdesk_clicks",
     metadata,
     Column("reader", Text, primary_key=True),
     Column("article", Text, primary_key=True),
-    Column("time", BigInteger, nullable=False),  # of the first
+    Column("impression", Text, primary_key=True),  # empty for one from a supplied history
+    Column("time", BigInteger, nullable=False),  # of the event that first reported it
 )
 
-# What each write changed in the live counts. It names no reader.
+dismissals = Table(
+    "newsdesk_dismissals",
+    metadata,
+    Column("reader", Text, primary_key=True),
+    Column("article", Text, primary_key=True),
+)
+
+# What each write changed in the counts of single articles, as VIEW records. It names no reader.
 feedback = Table(
     "newsdesk_feedback",
     metadata,
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     Column("latest", BigInteger, nullable=False, index=True),
     Column("events", LargeBinary, nullable=False),
+)
+
+# What it changed in what is read together, as TRAIL records. These go when their reader is erased.
+trails = Table(
+    "newsdesk_trails",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("reader", Text, primary_key=True, index=True),
+    Column("latest", BigInteger, nullable=False, index=True),
+    Column("events", LargeBinary, nullable=False),
+    Column("articles", JSON, nullable=False),  # the ids of the earlier clicks
 )
 
 # Per kind, a stack: the highest `seq` is being served, and a rollback removes it.

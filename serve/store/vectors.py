@@ -23,7 +23,7 @@ class VectorCache:
         self.encoded = 0
         """How many articles were not in the cache."""
         # This also loads the encoder, so that the first posted article need not wait for it.
-        probe = recommender.encode(articles_table([{"id": "-", "title": "A headline"}]))
+        probe = recommender.ranker.encode(articles_table([{"id": "-", "title": "A headline"}]))
         self.shapes = {name: probe[name].shape[1:] for name in sorted(probe)}
 
     def get(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
@@ -36,7 +36,7 @@ class VectorCache:
             for row in self.database.rows(query.where(vectors.c.content.in_(page)))
         }
         if missing := {key: row for row, key in enumerate(keys) if key not in data}:
-            fresh = self.recommender.encode(articles.take(list(missing.values())), apply)
+            fresh = self.recommender.ranker.encode(articles.take(list(missing.values())), apply)
             matrix = torch.cat([fresh[name].reshape(len(missing), -1) for name in self.shapes], 1)
             data |= zip(missing, map(bytes, matrix.numpy().astype("<f4")), strict=True)
             self.encoded += len(missing)

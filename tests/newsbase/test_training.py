@@ -29,7 +29,7 @@ class Mean(torch.nn.Module):
 class Task:
     """Validation is best at 0.5, which the value passes on its way to 1."""
 
-    objective, starts_useful = "fit", False
+    objective = "fit"
 
     def __init__(self, **settings):
         self.model = Mean()
@@ -50,13 +50,6 @@ def test_it_stops_early_and_keeps_the_best_epoch():
     state = Loop(task).run(ROWS, ROWS)
     assert len(state.epochs) == state.best["epoch"] + task.settings.patience < 50
     assert task.measure(None)[0] == max(epoch["fit"] for epoch in state.epochs)
-
-
-def test_a_useful_start_is_kept_when_training_only_harms():
-    task = Task()
-    task.starts_useful, task.model.value.data = True, torch.tensor(0.5)
-    assert Loop(task).run(ROWS, ROWS).best["epoch"] == 0
-    assert task.model.value == 0.5
 
 
 def test_refit_moves_on_from_the_best_epoch():

@@ -19,7 +19,8 @@ from newsrec.data.readers.histories import assemble
 from newsrec.data.readers.raw import RawLog
 from newsrec.data.schema import HOUR, NEVER, reader_groups
 from newsrec.data.sources import read_logs
-from newsrec.signals.counts import SITE, Events
+from newsrec.signals.events import Events
+from newsrec.signals.memory import Memory
 from tests.support import as_long_form, edited, with_earlier_clicks
 
 HEADER = "impression_id,user_id,time,article_id,clicked"
@@ -216,8 +217,7 @@ def test_negatives_are_live_unread_and_no_exposures(tmp_path):
     assert drawn["candidates"][3].as_py() == [3, 1, 5]  # a is stale, c is read, e is not yet out
     assert drawn["clicked"][3].as_py() == [True, False, False]
     assert live.add_negatives(impressions[3:4]) == drawn[3:4]
-    events = Events.of(drawn)
-    assert events.articles[events.articles != SITE].tolist() == [0, 1, 2, 3, 4]
+    assert Events.of(drawn, Memory.blank(5)).views["article"].tolist() == [0, 1, 2, 3, 4]
 
 
 def test_ids_that_passed_through_floats_match_and_null_is_nobody(tmp_path):

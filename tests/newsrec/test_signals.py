@@ -1,125 +1,275 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from newsbase.errors import InputError
+from newsbase.ragged import Ragged
 from newsrec import Recommender
-from newsrec.data.schema import HOUR, IMPRESSIONS, NEVER, milliseconds
+from newsrec.data.context import context_text
+from newsrec.data.schema import HOUR, IMPRESSIONS, MINUTE, TIME
 from newsrec.data.sources import read_logs
-from newsrec.models.batches import signals_of
-from newsrec.models.scoring import score_impressions
 from newsrec.ranker import Ranker
-from newsrec.signals.counts import Counts, Events
-from newsrec.signals.definitions import SIGNALS, signals
+from newsrec.recommend.query import Asker
+from newsrec.signals import replay
+from newsrec.signals.counts import SavedCounts
+from newsrec.signals.definitions import SIGNALS
 from tests import support
 
-START, MINUTE = 500_000 * HOUR, 60_000
-UNPUBLISHED = np.full(800, NEVER)
+START = 495_000 * HOUR
 TIMES = st.sampled_from([0, 1, MINUTE, HOUR - 1, HOUR, HOUR + MINUTE]) | st.integers(0, 5 * HOUR)
 SHOWN = st.dictionaries(st.integers(0, 4), st.booleans(), min_size=1)
-LOG = st.lists(st.tuples(TIMES, SHOWN), min_size=1, max_size=12)
+CONTEXTS = st.sampled_from([{}, {"placement": "top"}, {"context": {"device": "phone"}}])
+ROW = st.tuples(TIMES, SHOWN, st.sampled_from(["", "a", "b", "c"]), CONTEXTS)
+LOG = st.lists(ROW, min_size=1, max_size=14)
 DELAYS = st.sampled_from([0, MINUTE, 2 * HOUR])
+HISTORY = [7, 8]
 
 
 def table(log):
-    rows = [
-        {"id": str(i), "user": "", "time": START + time, "position": i, "history": [7, 8]}
-        | {"candidates": list(shown), "clicked": list(shown.values())}
-        for i, (time, shown) in enumerate(log)
-    ]
+    """Rows of (time, {article: clicked}), optionally followed by a reader and a context."""
+    rows = []
+    for i, (time, shown, *more) in enumerate(log):
+        user, where = [*more, *["", {}][len(more) :]]
+        rows.append(
+            {"id": str(i), "user": user, "time": START + time, "position": i, "history": HISTORY}
+            | {"candidates": list(shown), "clicked": list(shown.values())}
+            | {"context": context_text(where.get("placement"), where.get("context"))}
+        )
     return pa.Table.from_pylist(rows, IMPRESSIONS)
 
 
-def replayed(log, delay=MINUTE, share=1.0):
-    return support.replayed(table(log), UNPUBLISHED, delay, share=share)
-
-
-def last_signals(log, **options):
-    found = signals_of(replayed(log, **options)[-1:])
-    return dict(zip(SIGNALS, found.T, strict=True))
-
-
-@given(LOG, DELAYS)
-def test_windows_agree_with_counting_everything_earlier(log, delay):
-    events, found = Events.of(table(log)), replayed(log, delay)
-    assert found["position"].to_pylist() == list(range(len(log)))
-    for row, (time, shown) in enumerate(log):
-        counts, now = Counts.of(events, START + time - delay), np.full(len(shown), START + time)
-        expected = signals(np.array(list(shown)), now, UNPUBLISHED[: len(shown)], counts)
-        np.testing.assert_allclose(signals_of(found[row : row + 1]), expected, atol=1e-4)
+def moment(time):
+    return datetime.fromtimestamp((START + time) / 1000, UTC)
 
 
 @pytest.fixture(scope="module")
-def scorer(rec_model, logs):
-    ranker = Ranker.load(rec_model())
-    return ranker.model, ranker.encode(read_logs(logs / "test")[0])
+def articles(logs):
+    return read_logs(logs / "test")[0][:10]
+
+
+@pytest.fixture(scope="module")
+def ranker(rec_model):
+    """Gives the default model without its training counts, with some settings changed."""
+    loaded = replace(Ranker.load(rec_model()), counts=SavedCounts.none())
+    defaults = loaded.settings
+
+    def changed(delay=MINUTE, **settings):
+        loaded.model.settings = defaults.model_copy(
+            update=settings | {"feedback_delay": delay / 1000}
+        )
+        return loaded
+
+    return changed
+
+
+@pytest.fixture(scope="module")
+def last_signals(articles, ranker):
+    def of(log, **settings):
+        found = support.replayed(table(log), articles, ranker(**settings))[len(log) - 1]
+        return dict(zip(SIGNALS, found.T, strict=True))
+
+    return of
+
+
+def served_signals(recommender, ids, time, shown, user, where):
+    at = moment(time)
+    now = recommender._at(at)
+    asker = Asker(history=[ids[row] for row in HISTORY], user=user or None, **where)
+    candidates = Ragged.from_lists([recommender.catalogue.rows(ids[a] for a in shown)])
+    requests = recommender._requests([asker], now, at)
+    return now.scorer.signals(list(SIGNALS), requests, candidates, now.counts)
 
 
 @given(LOG, DELAYS, st.data())
-def test_changing_labels_changes_no_score_at_or_before_their_time(scorer, log, delay, data):
+def test_no_signal_changes_with_outcomes_that_are_not_yet_known(articles, ranker, log, delay, data):
     row = data.draw(st.integers(0, len(log) - 1))
-    time, shown = log[row]
-    changed = [*log[:row], (time, {a: not c for a, c in shown.items()}), *log[row + 1 :]]
-    before, after = (score_impressions(*scorer, replayed(each, delay)) for each in (log, changed))
-    for other, (when, _) in enumerate(log):
+    time, shown, *rest = log[row]
+    changed = [*log[:row], (time, {a: not c for a, c in shown.items()}, *rest), *log[row + 1 :]]
+    before, after = (
+        support.replayed(table(each), articles, ranker(delay)) for each in (log, changed)
+    )
+    for other, (when, *_) in enumerate(log):
         if when <= time + delay:
-            assert before[other].tolist() == after[other].tolist()
+            np.testing.assert_array_equal(before[other], after[other])
 
 
-def test_a_click_counts_only_after_the_delay():
+@given(LOG, DELAYS, st.data())
+def test_no_signal_changes_with_later_impressions(articles, ranker, log, delay, data):
+    log = sorted(log, key=lambda row: row[0])
+    past = log[: data.draw(st.integers(1, len(log)))]
+    early, whole = (support.replayed(table(each), articles, ranker(delay)) for each in (past, log))
+    for row, values in early.items():
+        np.testing.assert_allclose(values, whole[row], atol=1e-5)
+
+
+@given(LOG, DELAYS)
+def test_the_size_of_the_windows_makes_no_difference(articles, ranker, log, delay):
+    whole = support.replayed(table(log), articles, ranker(delay))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(replay, "CANDIDATES_PER_PART", 4)
+        cut = support.replayed(table(log), articles, ranker(delay))
+    assert cut.keys() == whole.keys() == set(range(len(log)))
+    for row, values in whole.items():
+        np.testing.assert_allclose(cut[row], values, atol=1e-4)
+
+
+@given(st.lists(ROW, min_size=1, max_size=14, unique_by=lambda row: row[0]), DELAYS, st.randoms())
+def test_a_recommender_fed_in_any_order_agrees_with_the_replay(
+    articles, ranker, log, delay, random
+):
+    expected = support.replayed(table(log), articles, ranker(delay))
+    recommender, ids = Recommender(ranker(delay)), articles["id"].to_pylist()
+    recommender.add(articles)
+    for row in random.sample(range(len(log)), len(log)):
+        recommender.observe(support.as_log(table(log)[row : row + 1], ids))
+    for row in sorted(expected, key=lambda row: log[row][0]):
+        found = served_signals(recommender, ids, *log[row])
+        np.testing.assert_allclose(found, expected[row], atol=1e-4)
+
+
+def test_every_signal_varies_in_such_logs(articles, ranker):
+    """Otherwise the properties above would say nothing about it."""
+    rng, places = np.random.default_rng(0), [{"placement": "top"}, {"context": {"device": "tv"}}]
+    log = [
+        (
+            time,
+            {a: rng.random() < 0.4 for a in rng.permutation(5)[: 2 + i % 3]},
+            "abc"[i % 3],
+            places[i % 2],
+        )
+        for i, time in enumerate(np.sort(rng.integers(5 * HOUR, size=14)).tolist())
+    ]
+    values = np.concatenate(list(support.replayed(table(log), articles, ranker()).values()))
+    assert [name for name, spread in zip(SIGNALS, values.std(0), strict=True) if not spread] == []
+
+
+def test_a_click_counts_only_after_the_delay(last_signals):
     def lift(gap):
-        return last_signals([(0, {0: True, 1: False}), (gap, {0: False, 1: False})])[
-            "click_lift_4h"
-        ]
+        log = [(0, {0: True, 1: False}), (gap, {0: False, 1: False})]
+        return last_signals(log)["click_lift_4h"]
 
     assert lift(MINUTE).tolist() == [0, 0]
     assert lift(MINUTE + 1)[0] > 0 > lift(MINUTE + 1)[1]
 
 
-def test_signals_keep_their_meaning_in_denser_traffic():
+@pytest.mark.parametrize("step", [0, 1000])
+def test_a_reader_counts_once_per_article(last_signals, step):
+    def after(times):
+        clicks = [(step * (i - times), {0: True, 1: False}, "bot") for i in range(1, times + 1)]
+        return last_signals([*clicks, (HOUR, {0: False, 1: False})])
+
+    once, often = after(1), after(300)
+    for name in "readers_4h", "read_share_5m", "reach_1h", "click_lift_16h", "read_next_3d":
+        np.testing.assert_allclose(often[name], once[name], atol=0.01, err_msg=name)
+    assert once["readers_4h"][0] > 0.5
+
+
+def test_a_page_view_is_a_read_and_says_nothing_of_the_click_rate(last_signals):
+    lists = [(i, {0: i % 2 == 0, 1: i % 2 == 1}) for i in range(10)]
+    found = last_signals([*lists, *[(20, {0: True})] * 30, (HOUR, {0: False, 1: False})])
+    assert found["click_lift_4h"] == pytest.approx([0, 0], abs=1e-3)
+    assert found["read_share_4h"][0] > found["read_share_4h"][1] + 1
+
+
+def test_what_others_read_next_and_on_this_device_is_noticed(last_signals):
+    phone, tv = ({"context": {"device": name}} for name in ("phone", "tv"))
+    log = []
+    for n in range(10):
+        log += [(0, {0: True}, f"x{n}", tv), (1, {1: True}, f"x{n}", tv)]
+        log += [(0, {2: True}, f"y{n}", phone), (1, {3: True}, f"y{n}", phone)]
+    found = last_signals([*log, (2, {0: True}, "me"), (HOUR, {1: False, 3: False}, "me", phone)])
+    assert found["read_next_3d"][0] > found["read_next_3d"][1] == 0
+    assert found["context_lift"][1] > 0 > found["context_lift"][0]
+
+
+def test_a_readers_own_impressions_are_remembered(last_signals):
+    visit = [(0, {0: False, 1: True}, "me"), (MINUTE, {0: False, 3: False}, "me")]
+    asked = 3 * HOUR, {0: False, 1: False, 2: False}, "me"
+    found = last_signals([*visit, (HOUR, {2: False}, "other"), asked])
+    assert np.expm1(found["times_seen"]) == pytest.approx([2, 1, 0])
+    assert found["already_read"].tolist() == [0, 1, 0]
+    assert found["new_since_visit"].tolist() == [0, 0, 1]
+
+
+def test_signals_keep_their_meaning_in_denser_traffic(last_signals):
     def at_density(n):
         log = [(i * HOUR // n, {0: i % 4 > 0, 1 + i % 2: i % 4 == 0}) for i in range(n)]
         return last_signals([*log, (HOUR + MINUTE, {0: False, 1: False, 2: False})])
 
     sparse, dense = at_density(400), at_density(4000)
-    for name in ("click_lift_4h", "attention_lift_4h", "reach_1h", "age"):
+    for name in ("click_lift_4h", "attention_lift_4h", "reach_1h", "read_share_1h", "age"):
         np.testing.assert_allclose(sparse[name][:2], dense[name][:2], atol=0.12)
 
 
-def test_without_feedback_every_signal_is_zero():
-    log = [(0, {0: True, 1: False}), (HOUR, {0: False, 1: True})]
-    assert not any(values.any() for values in last_signals(log, share=0).values())
-    unlabelled = table(log).set_column(6, "clicked", pa.nulls(2, IMPRESSIONS.field(6).type))
-    assert not signals_of(support.replayed(unlabelled, UNPUBLISHED, 0)).any()
+def test_without_feedback_the_counts_say_nothing(last_signals):
+    log = [(0, {0: True, 1: False}, "me"), (HOUR, {0: False, 1: True}, "me")]
+    found = last_signals(log, feedback_share=0)
+    live = "popularity", "read_next", "seen_before", "context"
+    assert not any(found[name].any() for name, each in SIGNALS.items() if each.group in live)
 
 
-def test_age_runs_from_publication_else_from_first_sight():
-    published = np.array([START - 2 * HOUR, NEVER, NEVER])
+def test_age_runs_from_publication_else_from_first_sight(articles, ranker):
+    published = pa.array([START - 2 * HOUR, *[None] * 9], TIME)
+    dated = articles.set_column(articles.column_names.index("published"), "published", published)
     log = table([(0, {0: True, 1: False}), (HOUR, {0: True, 1: False, 2: False})])
-    ages = signals_of(support.replayed(log, published, 0)[1:])[:, SIGNALS.index("age")]
-    assert np.expm1(ages) == pytest.approx([3, 1, 0])
+    ages = support.replayed(log, dated, ranker(0), ["age"])[1]
+    assert np.expm1(ages.ravel()) == pytest.approx([3, 1, 0])
 
 
-def test_the_training_counts_are_not_used_on_a_log_that_they_overlap(rec_model, logs):
-    ranker, (articles, impressions) = Ranker.load(rec_model()), read_logs(logs / "train")
-    times = milliseconds(impressions["time"])
-    assert not len(ranker.counts_before(times.min(), articles).articles)
-    assert len(ranker.counts_before(times.max() + 1000, articles).articles) > 100
+def test_an_undated_article_ages_from_when_it_was_added(rec_model):
+    recommender, now = Recommender.load(rec_model()), datetime.now(UTC)
+    recommender.add([{"id": "a", "title": "Same"}, {"id": "b", "title": "Same", "published": now}])
+    undated, dated = recommender.score([], ["a", "b"], now.replace(year=now.year + 4))
+    assert undated == pytest.approx(dated, abs=1e-4)
 
 
-def test_a_recommender_fed_one_event_at_a_time_agrees_with_the_replay(rec_model, logs, scorer):
-    articles, impressions = read_logs(logs / "test")
-    impressions, ids = impressions.sort_by("time")[:60], articles["id"].to_pylist()
-    impressions = impressions.set_column(3, "position", pa.array(range(60)))
-    recommender = Recommender.load(rec_model(), logs / "test")
-    counts = recommender.ranker.counts_before(impressions["time"][0].value, articles)
-    expected = score_impressions(
-        *scorer, support.replayed(impressions, UNPUBLISHED, MINUTE, counts)
+def test_the_training_counts_take_over_at_their_time_despite_a_stray_event(rec_model, logs):
+    ranker, (articles, _) = Ranker.load(rec_model()), read_logs(logs / "test")
+    end, shown = ranker.counts.time - START, dict.fromkeys(range(len(articles)), False)
+
+    def readers(*times):
+        found = support.replayed(
+            table([(t, shown) for t in times]), articles, ranker, ["readers_3d"]
+        )
+        return found[len(times) - 1]
+
+    assert not readers(end - HOUR).any()  # they would hold its future
+    assert np.count_nonzero(readers(end + HOUR)) > 50
+    np.testing.assert_array_equal(readers(end - 1000, end + HOUR), readers(end + HOUR))
+
+    ids, scores = articles["id"].to_pylist(), []
+    for strays in [], [{"clicked": ids[:1], "time": moment(end - 1000)}]:
+        recommender = Recommender.load(rec_model(), logs / "test")
+        recommender.observe(strays)
+        scores.append(recommender.score([], ids, moment(end + HOUR)))
+    assert scores[0] == scores[1]
+
+
+def test_articles_inherit_whenever_they_are_added(rec_model, logs):
+    articles, at = read_logs(logs / "test")[0], datetime(2026, 1, 11, 1, tzinfo=UTC)
+    ids = articles["id"].to_pylist()
+    at_once, in_parts = Recommender.load(rec_model(), logs / "test"), Recommender.load(rec_model())
+    for start in range(3):
+        in_parts.score([], [], at)
+        in_parts.add(articles.take(list(range(start, len(ids), 3))))
+    history = read_logs(logs / "train")[1]["history"][0].as_py()
+    history = [ids[row] for row in history]
+    assert in_parts.score(history, ids, at) == pytest.approx(
+        at_once.score(history, ids, at), abs=1e-4
     )
-    for number, row in enumerate(impressions.to_pylist()):
-        history, shown = ([ids[a] for a in row[name]] for name in ("history", "candidates"))
-        found = recommender.score(history, shown, row["time"])
-        np.testing.assert_allclose(found, expected[number], atol=1e-3)
-        clicked = [a for a, click in zip(shown, row["clicked"], strict=True) if click]
-        recommender.observe([{"shown": shown, "clicked": clicked, "time": row["time"]}])
+
+
+def test_time_never_goes_back(rec_model, logs):
+    recommender = Recommender.load(rec_model(), logs / "test")
+    recommender.score([], ["N1"], moment(HOUR))
+    with pytest.raises(InputError, match="cannot go back"):
+        recommender.score([], ["N1"], moment(0))
+    recommender.observe([{"clicked": ["N1"], "time": moment(3 * HOUR)}])
+    recommender.recommend()
+    with pytest.raises(InputError, match="cannot go back"):
+        recommender.recommend(at=moment(2 * HOUR))

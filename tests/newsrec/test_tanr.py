@@ -10,13 +10,17 @@ from newsrec.models.base import click_loss, topic_loss
 from newsrec.ranker import Ranker
 from newsrec.training.examples import click_rows
 from newsrec.training.recipe import Recipe
+from newsrec.training.task import RecTask
 from tests.support import tiny
 
 
 def started(logs, name="tanr", **more):
     articles, impressions = read_logs(logs / "train")
     settings = Recipe.of(name, tiny(name, dropout=0, **more)).settings
-    ranker, task = Ranker.start(name, settings, articles, Summary.of(impressions, len(articles)))
+    ranker, training = Ranker.start(
+        name, settings, articles, Summary.of(impressions, len(articles))
+    )
+    task = RecTask(ranker.model, training)
     return ranker.model, task.batch(click_rows(impressions, 50)[:40], np.random.default_rng(0))
 
 

@@ -72,7 +72,7 @@ def test_a_recommender_takes_tables(convert, tables, files, rec_model):
     clicks, articles = tables
     clicked = pl.col("article_id").filter("clicked")
     lists = clicks.group_by("impression_id").agg(
-        pl.first("time"), shown="article_id", clicked=clicked
+        pl.first("time"), user=pl.first("user_id"), shown="article_id", clicked=clicked
     )
     shown = lists["shown"][0].to_list()
 

@@ -157,7 +157,7 @@ def test_a_later_nan_keeps_the_best_epoch(newsdesk, logs, tmp_path):
             return super().measure(rows)
 
     command = "rec", "train", logs / "test", "--model", "tanr", "--out", tmp_path, "--json"
-    with mock.patch("newsrec.ranker.RecTask", Poisoned):
+    with mock.patch("newsrec.training.job.RecTask", Poisoned):
         report = newsdesk(*command, *as_options(tiny("tanr", epochs=3)))
     assert "NaN or infinite, so training stopped. Epoch 1 is kept" in newsdesk.stderr
     assert (report["diverged"], report["best_epoch"]) == (True, 1)

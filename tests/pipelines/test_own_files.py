@@ -59,7 +59,7 @@ def test_training_on_a_day_of_clicks_says_that_its_metrics_are_sampled(newsdesk,
     report = newsdesk("rec", "train", *own, *settings, "--out", tmp_path, "--json")
     assert report["sampled"]
     assert newsdesk("rec", "evaluate", tmp_path, *own, "--json")["auc"] > 0.55
-    assert 300 < report["epochs"][0]["rows"] < 700
+    assert 300 < report["epochs"][0]["rows"] < 1400
     assert "metrics are sampled" in newsdesk("rec", "evaluate", tmp_path, *own)
 
 

@@ -246,7 +246,9 @@ def test_the_wheel_holds_every_source_file(tmp_path):
     )
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     packages = [init.parent for init in ROOT.glob("*/__init__.py")]
-    files = [f for package in packages for f in package.rglob("*.*") if f.suffix != ".pyc"]
+    files = [
+        f for package in packages for f in package.rglob("*.*") if "__pycache__" not in f.parts
+    ]
     assert {str(file.relative_to(ROOT)) for file in files} <= packed
 
 

@@ -7,11 +7,12 @@ from sklearn.metrics import roc_auc_score
 
 from newsbase.text.pretrained import SentenceEncoder
 from newsrec.data.sample import write_sample
-from newsrec.data.schema import Outcomes, milliseconds
+from newsrec.data.schema import Outcomes
 from newsrec.data.sources import read_logs
 from newsrec.evaluation.metrics import METRICS, ranking_metrics
 from newsrec.local import train
-from newsrec.models.scoring import score_impressions
+from newsrec.models.base import Question
+from newsrec.models.scoring import combine
 from newsrec.ranker import Ranker
 from pipelines import rec
 from tests.support import as_options, edited, replayed, tiny
@@ -62,18 +63,17 @@ def test_continuing_on_several_logs_with_separate_validation_and_a_refit(
         *("--refit", "--out", tmp_path / "model", "--json"),
     )
     assert (report["continued_from"], report["validation"]["impressions"]) == (old, 200)
-    assert report["epochs"][0]["rows"] == sum(
-        Outcomes.of(read_logs(s)[1]).clicked.sum() for s in sources
-    )
+    clicks = sum(Outcomes.of(read_logs(s)[1]).clicked.sum() for s in sources)
+    assert clicks < report["epochs"][0]["rows"] <= 2 * clicks  # each question has a row per click
     assert len(Ranker.load(tmp_path / "model").known) == 900
 
 
 def test_the_report_of_a_replay(newsdesk, rec_model, tmp_path):
     write_sample(tmp_path, 14_000, 800)
     ranker, (articles, impressions) = Ranker.load(rec_model()), read_logs(tmp_path / "test")
-    counts = ranker.counts_before(milliseconds(impressions["time"]).min(), articles)
-    shown = replayed(impressions, milliseconds(articles["published"]), counts=counts)
-    scores = score_impressions(ranker.model, ranker.encode(articles), shown)
+    signals = replayed(impressions, articles, ranker, ranker.model.signals)
+    signals = np.concatenate([signals[position] for position in sorted(signals)])
+    scores = combine(ranker.model, signals, Outcomes.of(impressions).candidates, Question.SHOWN)
     expected = ranking_metrics(scores, Outcomes.of(impressions).clicked).mean(0)
 
     report = newsdesk("rec", "evaluate", rec_model(), tmp_path / "test", "--json")

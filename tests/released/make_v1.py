@@ -118,6 +118,7 @@ def make_store(store):
     from serve.settings import ServeSettings
     from serve.store.database import Database
 
+    Recommender.recommend = lambda *_: []  # the engine's trial list would fade the counts to today
     engine = RecEngine("tanr-live", Database(store), ServeSettings(window_hours=1e6))
     later = AT.replace(day=12)
     return {"scores": scores, "live_scores": engine.recommender.score(HISTORY, CANDIDATES, later)}

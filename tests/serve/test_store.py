@@ -9,17 +9,25 @@ from newsbase.runner import LocalRunner
 from newsrec.data.logs import Logs
 from newsrec.data.schema import text_keys
 from newsrec.data.sources import open_log, read_logs
-from newsrec.signals.counts import Counts, Events
+from newsrec.signals.events import Events
+from newsrec.signals.readers import Event
 from serve import transfer
-from serve.store import events, tables
+from serve.store import events, feedback, readers, tables
 from serve.store.database import Database
-from serve.store.events import Event
 from tests.support import write_logs
 
 
 def counted(database, *ids):
-    changes = Events.joined(list(events.feedback_between(database, 0, database.clock(), 0)))
-    return Counts.of(changes, 10_000).look_up(text_keys(ids))[0][:, -1].round(2).tolist()
+    """Each article's clicks, exposures and attention."""
+    changes = feedback.between(database, 0, database.clock(), 0)
+    views = Events.joined([events for events, _ in changes]).views
+    amounts = np.stack([views["clicked"], views["is_list"], views["is_list"] / views["size"]], 1)
+    amounts *= views["sign"][:, None]
+    return [amounts[views["article"] == key].sum(0).tolist() for key in text_keys(ids)]
+
+
+def history(database, reader):
+    return readers.get(database, reader, 10).history()
 
 
 def imported(database, logs):
@@ -35,7 +43,7 @@ def test_events_merge_in_any_order_and_count_once(store):
         for part in order:
             events.record(database, [[shown, click, click][part]] * 2)
         assert counted(database, a, b) == [[1, 1, 0.5], [0, 1, 0.5]]
-        assert events.history(database, name, 10) == [a]
+        assert history(database, name) == [a]
 
 
 def test_a_writer_cannot_commit_ahead_of_an_earlier_number(store):
@@ -90,7 +98,7 @@ def test_exported_histories_are_strictly_earlier_clicks(store, tmp_path):
 
 
 def test_future_logs_are_refused(sqlite, tmp_path):
-    with pytest.raises(InputError, match=r"future time.*--timezone"):
+    with pytest.raises(InputError, match=r"line 1: the time 2999.* is in the future"):
         imported(
             Database(sqlite), write_logs(tmp_path, [("a", "", "A")], [("2999-01-01", "", "a-1")])
         )
@@ -99,18 +107,17 @@ def test_future_logs_are_refused(sqlite, tmp_path):
 def test_an_erased_reader_leaves_no_trace_in_the_file(sqlite, tmp_path):
     database = Database(sqlite)
     events.record(database, [Event("1", reader, 1, ["a"], ["a"]) for reader in ("secret", "other")])
-    events.erase(database, "secret")
-    assert (events.history(database, "secret", 9), events.history(database, "other", 9)) == (
-        [],
-        ["a"],
-    )
+    events.record(database, [Event("2", "secret", 2, [], ["b"])])
+    readers.dismiss(database, [("secret", "c")])
+    readers.erase(database, "secret")
+    assert (history(database, "secret"), history(database, "other")) == ([], ["a"])
     assert not any(b"secret" in file.read_bytes() for file in tmp_path.glob("store.db*"))
 
 
 def test_a_newer_schema_is_refused(store):
     with Database(store).writing() as (connection, _):
-        connection.execute(tables.state.update().values(schema_version=2))
-    with pytest.raises(InputError, match="schema version 2"):
+        connection.execute(tables.state.update().values(schema_version=9))
+    with pytest.raises(InputError, match="schema version 9"):
         Database(store)
 
 

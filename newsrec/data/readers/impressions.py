@@ -1,6 +1,8 @@
 """Tables of impressions: a row for each impression, or a row for each article shown."""
 
+import json
 import re
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +13,12 @@ import pyarrow.compute as pc
 
 from newsbase.errors import InputError
 from newsbase.io.tables import Headerless, Layout, Rows, Table
+from newsbase.io.tables.rows import as_text
 from newsbase.ragged import Ragged, offsets_of
 from newsbase.reading import Reading
 from newsbase.text.words import bare
 from newsrec.data import schema
+from newsrec.data.context import context_text
 from newsrec.data.readers.dates import MIND, times_of
 from newsrec.data.schema import MISSING
 
@@ -23,6 +27,9 @@ SHARED = {
     "user_id": "user_id user reader_id reader",
     "time": "time impression_time timestamp event_time click_time datetime",
     "history": "history",
+    "placement": "placement",
+    "device": "device device_type",
+    "context": "context",
 }
 LISTS = Layout(
     "a row per impression",
@@ -95,6 +102,33 @@ def _clicks(rows: Rows) -> np.ndarray | None:
     return yes
 
 
+def _context(cells: list[str]) -> str | None:
+    """Join a row's placement, device and context. The last is a JSON object, or one value."""
+    placement, device, more = cells
+    named = json.loads(more) if more.startswith("{") else {"context": more}
+    return context_text(placement or None, {"device": device} | named)
+
+
+def _contexts(rows: Rows) -> pa.Array:
+    if not any(name in rows for name in ("placement", "device", "context")):
+        return pa.nulls(len(rows), pa.string())
+    more = pa.repeat("", len(rows))
+    if "context" in rows:
+        values = rows.values("context")
+        more = pa.array(
+            json.dumps(v) if isinstance(v, dict) else as_text(v).strip() for v in values
+        )
+    cells = rows.ids("placement", required=False), rows.ids("device", required=False), more
+    coded = pc.binary_join_element_wise(*cells, "\0").dictionary_encode()
+    texts = []
+    for number, joined in enumerate(coded.dictionary.to_pylist()):
+        try:
+            texts.append(_context(joined.split("\0", 2)))
+        except ValueError as error:
+            rows.refuse(pc.equal(coded.indices, number), f"bad context: {error}".rstrip("."))
+    return pa.array(texts, pa.string()).take(coded.indices)
+
+
 @dataclass(frozen=True)
 class ImpressionParser:
     """Turns raw rows into blocks of `schema.IMPRESSIONS`.
@@ -122,6 +156,8 @@ class ImpressionParser:
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
         rows.refuse(times.is_null(), "'time' is empty")
+        tomorrow = time.time() * 1000 + 24 * schema.HOUR  # a day allows for a wrong time zone
+        rows.refuse(schema.milliseconds(times) > tomorrow, "the time {} is in the future", times)
         users = readers_of(rows)
         if "impression_id" in rows:
             ids = rows.ids("impression_id")
@@ -138,7 +174,7 @@ class ImpressionParser:
             rows = rows.where(starts.to_series().to_numpy())
         ids, users, times = (each.take(first) for each in (ids, users, times))
         columns = [ids, users, times, rows.positions, self.history(rows), candidates, clicked]
-        return pa.table(columns, schema.IMPRESSIONS)
+        return pa.table([*columns, _contexts(rows)], schema.IMPRESSIONS)
 
     def history(self, rows: Rows) -> pa.Array:
         if "history" in rows:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
+from newsbase.io.files import File
 from newsbase.io.frames import Frame, Input
 from newsbase.io.location import Location
 from newsbase.io.tables import Rows, Table, open_tables, pieces
@@ -13,7 +14,7 @@ from newsbase.ragged import Ragged, flat
 from newsbase.reading import Reading
 from newsrec.data.readers.articles import ARTICLES, parse_articles, with_entity_vectors
 from newsrec.data.readers.dates import settled
-from newsrec.data.readers.files import LogFiles
+from newsrec.data.readers.files import EARLIER, SINCE, LogFiles
 from newsrec.data.readers.histories import DERIVED_HISTORY
 from newsrec.data.readers.impressions import (
     HISTORIES,
@@ -23,6 +24,7 @@ from newsrec.data.readers.impressions import (
     check_clicks_are_named,
 )
 from newsrec.data.sample import MARKER
+from newsrec.data.times import parse_time
 
 
 def _with_histories(parser: ImpressionParser, tables: list[Table]) -> ImpressionParser:
@@ -40,6 +42,15 @@ def _with_histories(parser: ImpressionParser, tables: list[Table]) -> Impression
     return replace(parser, users=users, histories=Ragged(histories.values, offsets))
 
 
+def _earlier(folder: Input) -> tuple[int, list[File]]:
+    """Return the start of an export's period, and the file of what the server knew before it."""
+    if not (isinstance(folder, Location) and folder.is_folder()):
+        return 0, []
+    if not all((folder / name).is_file() for name in (SINCE, EARLIER)):
+        return 0, []
+    return parse_time((folder / SINCE).read().decode(), Reading()), [File(folder / EARLIER)]
+
+
 @dataclass(frozen=True)
 class RawLog:
     articles: pa.Table
@@ -50,11 +61,16 @@ class RawLog:
     other_tables: list[Table]
     """The tables of articles and of histories."""
     generated: bool
+    since: int
+    """The start of an export's period if earlier impressions are read too, or else 0."""
 
     @staticmethod
-    def open(logs: Input, reading: Reading, problems: list[str] | None = None) -> "RawLog":
+    def open(
+        logs: Input, reading: Reading, problems: list[str] | None = None, with_earlier: bool = False
+    ) -> "RawLog":
         files = LogFiles.find(logs, reading)
-        tables = open_tables(files.impressions, [LISTS, LONG], reading)
+        since, earlier = _earlier(logs) if with_earlier else (0, [])
+        tables = open_tables([*earlier, *files.impressions], [LISTS, LONG], reading)
         for table in tables:
             check_clicks_are_named(table, reading)
         if not files.articles and isinstance(logs, Frame):
@@ -72,7 +88,7 @@ class RawLog:
             parser, others = _with_histories(parser, histories), others + histories
         generated = isinstance(logs, Location) and logs.is_folder() and (logs / MARKER).is_file()
         articles = with_entity_vectors(articles, files.entities)
-        return RawLog(articles, repeated, parser, tables, others, generated)
+        return RawLog(articles, repeated, parser, tables, others, generated, since)
 
     @property
     def derives_histories(self) -> bool:

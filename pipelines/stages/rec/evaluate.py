@@ -1,5 +1,6 @@
-"""Measuring how well a model ranks a log's impressions."""
+"""Measuring how well a model ranks a log's impressions, and what lists it would have served."""
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.runner import Runner
+from newsbase.runner import Runner, boxed
 from newsrec.data.logs import Logs
-from newsrec.data.schema import Outcomes, article_keys
-from newsrec.evaluation.evaluator import Evaluator, Sums, topic_f_scores
-from newsrec.evaluation.metrics import METRICS, ranking_metrics
+from newsrec.data.schema import Outcomes, article_keys, lots, milliseconds
+from newsrec.evaluation import contest
+from newsrec.evaluation.evaluator import Evaluator, Sums, topic_f_scores, with_intervals
+from newsrec.evaluation.metrics import METRICS
 from newsrec.models.base import Encodings
-from newsrec.models.scoring import score_impressions
 from newsrec.ranker import Ranker
-from newsrec.signals.logs import under_protocol
+from newsrec.signals.counts import HALF_LIVES
+from newsrec.signals.replay import Window
+from pipelines.stages.rec.protocol import about_protocol, replay_under_protocol
 
 
 def _topic_report(ranker: Ranker, articles: pa.Table, encodings: Encodings) -> dict[str, Any]:
@@ -33,28 +36,37 @@ def _topic_report(ranker: Ranker, articles: pa.Table, encodings: Encodings) -> d
     }
 
 
-def _chance(block: pa.Table) -> np.ndarray:
-    """Return the sums of a random order's expected metrics, which are those of tied scores."""
-    outcomes = Outcomes.of(block)
-    constant = outcomes.candidates.like(np.zeros(len(outcomes.clicked)))
-    return ranking_metrics(constant, outcomes.clicked)[outcomes.rankable].sum(0)
-
-
 def evaluate(ranker: Ranker, logs: Logs, runner: Runner) -> tuple[dict[str, Any], Sums]:
     """Return the report, and the sums by group of readers from which it was made."""
     logs = logs.with_negatives(runner)
     logs.check_labelled("nothing can be measured. `newsdesk rec predict` ranks it.")
     if not logs.summary.rankable:
         raise InputError(f"{logs.name}: no impression has both a click and a non-click.")
-    encodings = ranker.encode(logs.articles, runner.apply)
+    scorer = ranker.scorer(logs.articles, runner.apply)
+    shared = runner.share((scorer, ranker.untrained(scorer, logs.articles, runner.apply)))
     evaluator = Evaluator.of(logs.articles, np.isin(article_keys(logs.articles), ranker.seen))
-    scorer = runner.share((ranker.model, encodings))
-    impressions, about = under_protocol(logs, ranker, runner)
+    share, since = ranker.settings.lists / logs.summary.rankable, logs.since
+    half_lives = [ranker.most_read] if ranker.most_read else list(HALF_LIVES)
 
-    def measure(block: pa.Table) -> tuple[Sums, np.ndarray]:
-        return evaluator.sums(block, score_impressions(*scorer(), block)), _chance(block)
+    def listed(block: pa.Table) -> np.ndarray:
+        is_drawn = (lots(block) < share) & (milliseconds(block["time"]) >= since)
+        return is_drawn & (Outcomes.of(block).clicks.lengths > 0)
 
-    sums, chance = reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), impressions.gather(measure))
-    report = about | evaluator.report(sums)
-    report["random"] = dict(zip(METRICS, (chance / report["impressions"]).tolist(), strict=True))
-    return report | _topic_report(ranker, logs.articles, encodings) | logs.notes(), sums
+    def measure(window: Window) -> Iterator[pa.Table]:
+        untrained = shared()[1]
+        results, sums = contest.served(window, window.impressions, untrained), []
+        for block, scores in contest.scored(window, window.impressions, untrained, half_lives):
+            tied = scores["model"].like(np.zeros(len(scores["model"].values)))
+            results += contest.Results.of_scores(block, scores | {"random": tied})
+            sums.append(evaluator.sums(block, scores["model"]))
+        yield boxed((results, reduce(Sums.__add__, sums)))
+
+    replay = replay_under_protocol(logs, ranker, lambda: shared()[0], runner, listed)
+    parts = replay.map(measure, lambda: shared()[0]).unboxed()
+    results, sums = reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
+    chance = with_intervals(results.shown.pop("random"))  # tied scores get the expected metrics
+    report = about_protocol(logs, ranker) | evaluator.report(sums)
+    report |= contest.report(results, ranker.most_read)
+    report["random"] = {metric: chance[metric] for metric in METRICS}
+    topics = _topic_report(ranker, logs.articles, scorer.articles.encodings)
+    return report | topics | logs.notes(), sums

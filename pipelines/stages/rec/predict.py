@@ -1,35 +1,54 @@
 """Ranking every impression of a log, in the format of MIND's leaderboard."""
 
 import zipfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
 
 from newsbase.io.location import Location
-from newsbase.runner import Runner
+from newsbase.ragged import Ragged
+from newsbase.runner import Blocks, Runner
 from newsrec.data import mind
 from newsrec.data.logs import Logs
+from newsrec.evaluation.contest import scored
 from newsrec.evaluation.metrics import ranks
-from newsrec.models.scoring import score_impressions
+from newsrec.models import scoring
+from newsrec.models.base import SignalModel
 from newsrec.ranker import Ranker
-from newsrec.signals.logs import under_protocol
+from newsrec.signals.replay import Window
 from pipelines.stages.output import write_lines
+from pipelines.stages.rec.protocol import about_protocol, replay_under_protocol
+
+
+def _lines(block: pa.Table, scores: Ragged) -> pa.Table:
+    lines = mind.prediction_lines(block["id"].combine_chunks(), ranks(scores))
+    return pa.table({"position": block["position"], "line": lines})
+
+
+def _ranked(ranker: Ranker, logs: Logs, runner: Runner) -> Blocks:
+    scorer = runner.share(ranker.scorer(logs.articles, runner.apply))
+
+    def by_signals(window: Window) -> Iterator[pa.Table]:
+        for block, scores in scored(window, window.impressions):
+            yield _lines(block, scores["model"])
+
+    def by_text(block: pa.Table) -> pa.Table:
+        lists = (Ragged.from_arrow(block[name]) for name in ("history", "candidates"))
+        return _lines(block, scoring.score(scorer().model, scorer().articles.encodings, *lists))
+
+    if isinstance(ranker.model, SignalModel):
+        return replay_under_protocol(logs, ranker, scorer, runner).map(by_signals, scorer)
+    return logs.impressions.map(by_text)
 
 
 def predict(ranker: Ranker, logs: Logs, runner: Runner, out: Location) -> dict[str, Any]:
-    scorer = runner.share((ranker.model, ranker.encode(logs.articles, runner.apply)))
-    impressions, about = under_protocol(logs, ranker, runner)
-
-    def rank(block: pa.Table) -> pa.Table:
-        order = ranks(score_impressions(*scorer(), block))
-        lines = mind.prediction_lines(block["id"].combine_chunks(), order)
-        return pa.table({"position": block["position"], "line": lines})
-
+    about, lines = about_protocol(logs, ranker), _ranked(ranker, logs, runner)
     with out.replace() as file, ExitStack() as stack:
         if out.name.lower().endswith(".zip"):
             archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
             file = stack.enter_context(archive.open("prediction.txt", "w"))
-        write_lines(impressions.map(rank), file)
+        write_lines(lines, file)
     counts = {name: logs.summary.counts[name] for name in ("impressions", "missing_candidates")}
     return about | counts | {"generated": logs.generated, "out": str(out)}

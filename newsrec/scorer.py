@@ -1,0 +1,71 @@
+"""The one scoring path: a model over some articles. Evaluation and serving both end here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from newsbase.ragged import Ragged
+from newsrec.data.schema import MISSING
+from newsrec.models import scoring
+from newsrec.models.base import Question, RecModel, SignalModel
+from newsrec.settings import RecSettings
+from newsrec.signals.counts import Counts
+from newsrec.signals.definitions import compute
+from newsrec.signals.events import Events
+from newsrec.signals.evidence import Articles, Evidence, Reach, Requests
+
+STORY = "story"
+"""The name of the hashed words, which tell stories apart for a model that has no way to."""
+CANDIDATES_AT_ONCE = 16_384
+"""Signals are computed for about this many candidates at a time, which fit the CPU's cache."""
+
+
+def runs_of(candidates: Ragged, size: int = CANDIDATES_AT_ONCE) -> Iterator[np.ndarray]:
+    """Yield runs of rows with about `size` candidates each."""
+    cuts = np.flatnonzero(np.diff(candidates.offsets[:-1] // size)) + 1
+    return filter(len, np.split(np.arange(len(candidates)), cuts))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    model: RecModel
+    articles: Articles
+
+    @property
+    def settings(self) -> RecSettings:
+        return self.model.settings
+
+    @property
+    def story_encoding(self) -> str:
+        return self.model.story_encoding or STORY
+
+    def queue(self, events: Events, counts: Counts) -> None:
+        """Queue events, which are in time order, as this model counts them."""
+        has_audience = isinstance(self.model, SignalModel) and "audience" in self.model.signals
+        vectors = self.articles.coarse_of if has_audience and len(self.articles.numbers) else None
+        counts.expect(events, vectors, self.settings.count_repeats)
+
+    def evidence(self, requests: Requests, candidates: Ragged, counts: Counts) -> Evidence:
+        settings = self.settings
+        focus = self.model.focus if isinstance(self.model, SignalModel) else 0.0
+        reach = Reach(settings.history, settings.delay, focus, not settings.count_repeats)
+        return Evidence(requests, candidates, self.articles, counts, reach)
+
+    def signals(
+        self, names: Sequence[str], requests: Requests, candidates: Ragged, counts: Counts
+    ) -> np.ndarray:
+        """Return [candidates, names]. The values of a MISSING candidate mean nothing."""
+        return compute(names, self.evidence(requests, candidates, counts))
+
+    @torch.inference_mode()
+    def score(
+        self, requests: Requests, candidates: Ragged, counts: Counts, question: Question
+    ) -> Ragged:
+        """Score each request's candidates. A MISSING one gets -inf."""
+        model = self.model
+        if not isinstance(model, SignalModel) or (candidates.values == MISSING).all():
+            return scoring.score(model, self.articles.encodings, requests.history, candidates)
+        signals = self.signals(model.signals, requests, candidates, counts)
+        return scoring.combine(model, signals, candidates, question)

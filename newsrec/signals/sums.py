@@ -1,0 +1,142 @@
+"""Sums that fade with time, for articles in groups. Every count of the live state is one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from newsbase.ragged import Ragged, distinct
+from newsrec.data.schema import NEVER
+from newsrec.kernels.decay import sweep
+
+TOTAL = -2
+"""Stands for all articles of a group together."""
+_NOTHING = Ragged(np.empty(0, np.int64), np.zeros(2, np.int64))
+
+
+def keys_of(groups: np.ndarray | int, articles: np.ndarray) -> np.ndarray:
+    return np.asarray(groups, np.int64) << 32 | articles.astype(np.int64) - TOTAL
+
+
+class Additions(NamedTuple):
+    """Amounts to add, in time order."""
+
+    keys: np.ndarray
+    times: np.ndarray
+    amounts: np.ndarray
+    """[additions, columns]"""
+    gaps: np.ndarray
+    """The time since the same reader last added to this key, or infinity.
+
+    An addition only makes up what has faded since then, so one reader never weighs more than one.
+    """
+
+
+class Found(NamedTuple):
+    """The result of a look-up, each part as [half-lives, columns, n]."""
+
+    own: np.ndarray
+    """The sums of each article."""
+    total: np.ndarray
+    """The totals of each row's group."""
+
+
+@dataclass
+class DecayedSums:
+    """Amounts by group and article, each summed with several half-lives.
+
+    The sums do not depend on the order of the additions, and a negative one undoes another.
+    """
+
+    half_lives: np.ndarray
+    keys: np.ndarray
+    """Sorted and distinct, from `keys_of`."""
+    values: np.ndarray
+    """[keys, half-lives, columns]"""
+    stamps: np.ndarray
+    """The time at which each key's sums had those values."""
+    _waiting: Additions | None = None
+    _latest: int | None = None
+    """The time of the latest queued addition that has been made."""
+
+    @staticmethod
+    def empty(half_lives: Sequence[float], columns: int) -> "DecayedSums":
+        none = np.empty(0, np.int64)
+        values = np.empty((0, len(half_lives), columns))
+        return DecayedSums(np.array(half_lives, float), none, values, none.copy())
+
+    @property
+    def groups(self) -> np.ndarray:
+        return self.keys >> 32
+
+    @property
+    def articles(self) -> np.ndarray:
+        return (self.keys & 0xFFFFFFFF) + TOTAL
+
+    def where(self, keep: np.ndarray) -> "DecayedSums":
+        """Return a copy of the marked keys."""
+        return DecayedSums(self.half_lives, self.keys[keep], self.values[keep], self.stamps[keep])
+
+    def with_keys(self, keys: np.ndarray) -> "DecayedSums":
+        """Return a copy in which each key is replaced. The new ones must be distinct."""
+        return replace(self, keys=keys).where(np.argsort(keys))
+
+    def at(self, time: int | np.ndarray, slots: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the values as they have faded by a time, or by one time for each."""
+        elapsed = np.maximum(time - self.stamps[slots], 0)
+        return self.values[slots] * np.exp2(-elapsed[:, None] / self.half_lives)[..., None]
+
+    def _make_room(self, keys: np.ndarray) -> None:
+        """Add the missing ones of these sorted, distinct keys."""
+        places = np.searchsorted(self.keys, keys)
+        is_new = self.keys.take(places, mode="clip") != keys if len(self.keys) else places == 0
+        if is_new.any():
+            self.keys = np.insert(self.keys, places[is_new], keys[is_new])
+            self.values = np.insert(self.values, places[is_new], 0, axis=0)
+            self.stamps = np.insert(self.stamps, places[is_new], 0)
+
+    def merge(self, other: "DecayedSums") -> None:
+        """Add another's sums to these."""
+        self._make_room(other.keys)
+        slots = np.searchsorted(self.keys, other.keys)
+        latest = np.maximum(self.stamps[slots], other.stamps)
+        self.values[slots] = self.at(latest, slots) + other.at(latest)
+        self.stamps[slots] = latest
+
+    def expect(self, additions: Additions) -> None:
+        """Queue additions, to be made as look-ups reach their times. None may be queued yet."""
+        keys = distinct(additions.keys)
+        self._make_room(distinct(np.concatenate([keys, keys >> 32 << 32])))
+        self._waiting = additions
+
+    def settle(self) -> None:
+        """Make all queued additions."""
+        self.look_up(np.zeros(1, np.int64), _NOTHING, np.array([NEVER]), 0)
+
+    def look_up(self, groups: np.ndarray, articles: Ragged, times: np.ndarray, delay: int) -> Found:
+        """Return the sums of each row's articles within its group, at its time.
+
+        An addition counts once it is more than `delay` old. Times must not fall.
+        """
+        if self._latest is not None and len(times) and times[0] - delay <= self._latest:
+            raise ValueError("This look-up would see additions from after its time.")
+        none = np.empty(0, np.int64)
+        waiting = self._waiting or Additions(
+            none, none, np.empty((0, 0), np.float32), np.empty(0, np.float32)
+        )
+        own, total, done = sweep(
+            *(self.keys, self.values, self.stamps, self.half_lives),
+            *waiting,
+            *(groups, times, delay, articles.values - TOTAL, articles.offsets),
+        )
+        if done:
+            self._latest = int(waiting.times[done - 1])
+        is_left = done < len(waiting.keys)
+        self._waiting = Additions(*(part[done:] for part in waiting)) if is_left else None
+        return Found(own, total)
+
+    def members(self, group: int) -> np.ndarray:
+        """Return the articles that have sums in a group, or will have once their time comes."""
+        start, stop = np.searchsorted(self.keys, [group << 32 | -TOTAL, group + 1 << 32])
+        return (self.keys[start:stop] & 0xFFFFFFFF) + TOTAL
