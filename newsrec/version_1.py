@@ -46,7 +46,7 @@ def _past(old: Arrays, topics: int) -> Arrays:
     for name, columns in ("reads", [0, 0]), ("exposures", [1, 2]):
         new[f"{name}.keys"] = np.append(0, np.arange(2, count + 1))[:count]
         new[f"{name}.values"] = np.ascontiguousarray(sums[:, :, columns])
-        new[f"{name}.stamps"] = np.full(count, old["time"][0])
+        new[f"{name}.origin"] = old["time"]
     return new | {"topic_shares": np.zeros(topics)}
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,15 @@ class Sums:
         )
 
 
+@cache
+def _draws() -> np.ndarray:
+    draws = np.random.default_rng(0).multinomial(GROUPS, np.full(GROUPS, 1 / GROUPS), RESAMPLES)
+    return draws.astype(float)
+
+
 def resampled_means(groups: np.ndarray) -> np.ndarray:
     """Bootstrap the groups' sums into [RESAMPLES, metrics] means; NaN for an empty resample."""
-    draws = np.random.default_rng(0).multinomial(GROUPS, np.full(GROUPS, 1 / GROUPS), RESAMPLES)
-    totals = draws @ groups
+    totals = _draws() @ groups
     with np.errstate(invalid="ignore"):
         return totals[:, :-1] / totals[:, -1:]
 

@@ -14,7 +14,7 @@ Function = Callable[..., Any]
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (loads the BLAS that compiled loops call)
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, found only once it is loaded)
 
     return ThreadpoolController()
 

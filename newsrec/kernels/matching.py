@@ -1,72 +1,13 @@
-"""Loops that compare each reader's history with their candidates, without padding either."""
+"""Small loops over each reader's history or candidates, which NumPy could do only with padding."""
 
 import numpy as np
 
 from newsrec.kernels.compiled import compiled
 
-ATTENTION, NEAREST, NEAREST_THREE, LAST, LAST_FIVE = range(5)
-"""The rows that `match_vectors` returns."""
-
-
-@compiled("by_click")
-def match_vectors(
-    vectors: np.ndarray,
-    history: np.ndarray,
-    history_offsets: np.ndarray,
-    candidates: np.ndarray,
-    offsets: np.ndarray,
-    focus: float,
-    by_click: np.ndarray,
-) -> np.ndarray:
-    """Return five summaries of each candidate's cosines to its history, as [5, candidates].
-
-    If `by_click` has a row per candidate, it receives each click's term of ATTENTION.
-    """
-    out = np.zeros((5, len(candidates)), np.float32)
-    width = vectors.shape[1]
-
-    def gathered(rows: np.ndarray) -> np.ndarray:
-        matrix = np.empty((len(rows), width), np.float32)
-        for i in range(len(rows)):
-            source, target = vectors[rows[i]], matrix[i]
-            for j in range(width):
-                target[j] = source[j]
-        return matrix
-
-    for row in range(len(offsets) - 1):
-        clicks, first = history_offsets[row + 1] - history_offsets[row], offsets[row]
-        if not clicks or first == offsets[row + 1]:
-            continue
-        read = gathered(history[history_offsets[row] : history_offsets[row + 1]])
-        cosines = gathered(candidates[first : offsets[row + 1]]) @ read.T
-        mean = np.full(clicks, 1 / clicks, np.float32) @ read
-        scale = 1 / np.sqrt(mean @ mean + 0.01)
-        weights = np.exp(np.float32(focus) * cosines)
-        for i in range(len(cosines)):
-            own, own_weights, place = cosines[i], weights[i], first + i
-            weighted = total = np.float32(0)
-            best = second = third = np.float32(-1)
-            for click in range(clicks):
-                weighted += own_weights[click] * own[click]
-                total += own_weights[click]
-            for cosine in own:
-                third = max(third, min(second, cosine))
-                second = max(second, min(best, cosine))
-                best = max(best, cosine)
-            out[ATTENTION, place] = scale * weighted / total
-            out[NEAREST, place] = best
-            out[NEAREST_THREE, place] = (best + second * (clicks > 1) + third * (clicks > 2)) / 3
-            out[LAST, place] = own[-1]
-            out[LAST_FIVE, place] = own[-5:].sum() / 5
-            if len(by_click):
-                by_click[place, :clicks] = scale * own_weights * own / total
-    return out
-
 
 @compiled()
 def match_terms(
     terms: np.ndarray,
-    weights: np.ndarray,
     history: np.ndarray,
     history_offsets: np.ndarray,
     candidates: np.ndarray,
@@ -75,7 +16,7 @@ def match_terms(
 ) -> np.ndarray:
     """Return [2, candidates]: each one's product with its history's terms, and with the latest.
 
-    `terms` and `weights` hold a sparse vector per article, which ends at the first weight of 0.
+    `terms` holds pairs of a term and its weight for each article, up to the first weight of 0.
     The first product is over the root of the history's length. In the second, a click weighs half
     as much as the one after it.
     """
@@ -86,23 +27,23 @@ def match_terms(
         evenly, lately = 1 / np.sqrt(max(len(read), 1)), 1.0
         for article in read[::-1]:
             for i in range(terms.shape[1]):
-                if not weights[article, i]:
+                if not terms[article, i, 1]:
                     break
-                profile[int(terms[article, i]), 0] += evenly * weights[article, i]
-                profile[int(terms[article, i]), 1] += lately * weights[article, i]
+                profile[int(terms[article, i, 0]), 0] += evenly * terms[article, i, 1]
+                profile[int(terms[article, i, 0]), 1] += lately * terms[article, i, 1]
             lately *= 0.5 * (lately > 1e-6)
         for place in range(offsets[row], offsets[row + 1]):
             article = candidates[place]
             for i in range(terms.shape[1]):
-                if not weights[article, i]:
+                if not terms[article, i, 1]:
                     break
-                out[0, place] += profile[int(terms[article, i]), 0] * weights[article, i]
-                out[1, place] += profile[int(terms[article, i]), 1] * weights[article, i]
+                out[0, place] += profile[int(terms[article, i, 0]), 0] * terms[article, i, 1]
+                out[1, place] += profile[int(terms[article, i, 0]), 1] * terms[article, i, 1]
         for article in read:
             for i in range(terms.shape[1]):
-                if not weights[article, i]:
+                if not terms[article, i, 1]:
                     break
-                profile[int(terms[article, i]), 0] = profile[int(terms[article, i]), 1] = 0
+                profile[int(terms[article, i, 0]), 0] = profile[int(terms[article, i, 0]), 1] = 0
     return out
 
 

@@ -92,6 +92,5 @@ class HeadlineEncoder(nn.Module):
             "vector": vectors,
             "coarse": vectors @ self.directions,
             "topics": logits,
-            "terms": terms.float(),
-            "term_weights": F.normalize(self.idf[terms]),
+            "terms": torch.stack([terms.float(), F.normalize(self.idf[terms])], 2),
         }

@@ -22,7 +22,7 @@ AT = {label: place for place, label in enumerate(HALF_LIVES)}
 """The place of each half-life in `reads` and `exposures`."""
 FOLLOW_AT = {"1h": 0, "3d": 1}
 """The same in `follows`."""
-SOURCES = 5
+SOURCES = 3
 """A click counts as following each of this many clicks before it."""
 COARSE = 32
 """The size of the coarse text vectors that describe an audience."""
@@ -43,7 +43,7 @@ TABLES = {
     "taste": ([16 * HOUR], 2 * (COARSE + 1)),  # the same of what is clicked, and shown
 }
 """Each table's half-lives and number of columns."""
-SAVED_PARTS = ("keys", "values", "stamps")
+SAVED_PARTS = ("keys", "values", "origin")
 FADED = 0.01
 """A sum below this is forgotten."""
 
@@ -128,7 +128,7 @@ class Counts:
         return Counts(tables, np.empty(0, np.int64))
 
     def copy(self) -> "Counts":
-        tables = {name: each.where(each.keys >= 0) for name, each in self.tables.items()}
+        tables = {name: each.copy() for name, each in self.tables.items()}
         return Counts(tables, self.first_seen.copy())
 
     def _note_sightings(self, articles: np.ndarray, times: np.ndarray) -> None:
@@ -152,10 +152,11 @@ class Counts:
         for table in self.tables.values():
             table.settle()
 
-    def merge(self, other: "Counts") -> None:
-        for name, table in self.tables.items():
-            table.merge(other.tables[name])
-        self._note_sightings(np.arange(len(other.first_seen)), other.first_seen)
+    def __add__(self, other: "Counts") -> "Counts":
+        tables = {n: DecayedSums.joined([own, other.tables[n]]) for n, own in self.tables.items()}
+        counts = Counts(tables, self.first_seen)
+        counts._note_sightings(np.arange(len(other.first_seen)), other.first_seen)
+        return counts
 
     def first_seen_before(self, articles: np.ndarray, cutoffs: np.ndarray | int) -> np.ndarray:
         """Return the time of each article's first event, or NEVER if that is not yet known."""
@@ -166,7 +167,7 @@ class Counts:
 
     def traffic(self, time: int) -> float:
         """Return the number of reads in the last few days."""
-        return float(self.tables["reads"].at(time, slice(1))[:, -1, READS].sum())
+        return float(self.tables["reads"].at(time)[:1, -1, READS].sum())
 
     def without_faded(self, time: int, most_follows: int | None = None) -> "Counts":
         """Return a copy without the sums that have faded, and with only the strongest follows."""
@@ -205,7 +206,7 @@ class Counts:
     def arrays(self) -> dict[str, np.ndarray]:
         """Return named arrays for `from_arrays`."""
         return {"first_seen": self.first_seen} | {
-            f"{name}.{part}": getattr(table, part)
+            f"{name}.{part}": np.atleast_1d(getattr(table, part))
             for name, table in self.tables.items()
             for part in SAVED_PARTS
         }
@@ -216,8 +217,8 @@ class Counts:
         counts = Counts.empty()
         for name, table in counts.tables.items():
             if f"{name}.keys" in arrays:
-                keys, values, stamps = (arrays[f"{name}.{part}"] for part in SAVED_PARTS)
-                counts.tables[name] = DecayedSums(table.half_lives, keys, values, stamps)
+                keys, values, origin = (arrays[f"{name}.{part}"] for part in SAVED_PARTS)
+                counts.tables[name] = DecayedSums(table.half_lives, keys, values, int(origin[0]))
         return replace(counts, first_seen=arrays["first_seen"])
 
 

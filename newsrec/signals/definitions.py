@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from newsrec.data.schema import HOUR, NEVER, NO_TOPIC
-from newsrec.kernels import matching
+from newsrec.kernels import cosines
 from newsrec.kernels.recall import SINCE_SEEN, TIMES_SEEN
 from newsrec.signals.counts import (
     AT,
@@ -275,7 +275,7 @@ def audience(e: Evidence) -> np.ndarray:
     """How much the reader resembles those who clicked it, beyond resembling all who click."""
     own, total = e.audience.own[0], e.audience.total[0]
     usual = (total[:-1] * e.coarse_reader.T).sum(0) / (total[-1] + 1e-3)
-    alike = np.einsum("dc,dc->c", own[:-1], e.spread(e.coarse_reader.T))
+    alike = np.einsum("dc,dc->c", own[:-1], e.spread(np.ascontiguousarray(e.coarse_reader.T)))
     return 3 * (alike - own[-1] * e.spread(usual)) / (own[-1] + 3)
 
 
@@ -296,31 +296,31 @@ def attention(e: Evidence) -> np.ndarray:
 
     It is divided by the length of the history's mean vector, which makes up for varied interests.
     """
-    return e.cosines[matching.ATTENTION]
+    return e.cosines[cosines.ATTENTION]
 
 
 @signal("history", helps=True)
 def nearest_click(e: Evidence) -> np.ndarray:
     """The largest cosine to one of the reader's clicks."""
-    return e.cosines[matching.NEAREST]
+    return e.cosines[cosines.NEAREST]
 
 
 @signal("history", helps=True)
 def nearest_three(e: Evidence) -> np.ndarray:
     """The mean of the three largest."""
-    return e.cosines[matching.NEAREST_THREE]
+    return e.cosines[cosines.NEAREST_THREE]
 
 
 @signal("history", helps=True)
 def last_click(e: Evidence) -> np.ndarray:
     """The cosine to the last click."""
-    return e.cosines[matching.LAST]
+    return e.cosines[cosines.LAST]
 
 
 @signal("history", helps=True)
 def last_five(e: Evidence) -> np.ndarray:
     """The mean cosine to the last five."""
-    return e.cosines[matching.LAST_FIVE]
+    return e.cosines[cosines.LAST_FIVE]
 
 
 @signal("history", helps=True)

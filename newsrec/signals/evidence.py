@@ -14,6 +14,7 @@ from newsrec.data.context import context_codes
 from newsrec.data.schema import MISSING, NEVER, NO_TOPIC, milliseconds
 from newsrec.features.hashed_terms import VOCABULARY
 from newsrec.kernels import matching
+from newsrec.kernels.cosines import match_vectors
 from newsrec.signals.counts import COARSE, SOURCES, Counts, unit
 from newsrec.signals.events import newest_first
 from newsrec.signals.memory import Memory
@@ -231,7 +232,7 @@ class Evidence:
 
     def _match_vectors(self, by_click: np.ndarray) -> np.ndarray:
         vectors = self.articles.array("vector")
-        return matching.match_vectors(vectors, *self._pairs, self.reach.focus, by_click)
+        return match_vectors(vectors, *self._pairs, self.reach.focus, by_click)
 
     @cached_property
     def cosines(self) -> np.ndarray:
@@ -245,8 +246,7 @@ class Evidence:
 
     @cached_property
     def term_matches(self) -> np.ndarray:
-        terms, weights = (self.articles.array(name) for name in ("terms", "term_weights"))
-        return matching.match_terms(terms, weights, *self._pairs, VOCABULARY)
+        return matching.match_terms(self.articles.array("terms"), *self._pairs, VOCABULARY)
 
     @cached_property
     def topic_matches(self) -> np.ndarray:

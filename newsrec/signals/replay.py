@@ -8,7 +8,7 @@ through the calling process.
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +20,16 @@ from newsrec.data.schema import NEVER, article_keys, lots, milliseconds, reader_
 from newsrec.kernels.compiled import one_blas_thread
 from newsrec.scorer import Scorer
 from newsrec.settings import RecSettings
-from newsrec.signals.counts import Counts, SavedCounts
+from newsrec.signals.counts import SOURCES, Counts, SavedCounts
 from newsrec.signals.events import Events
+from newsrec.signals.evidence import Requests
 from newsrec.signals.memory import Memory, remember, with_memory
-from newsrec.signals.sums import TOTAL
+from newsrec.signals.sums import TOTAL, DecayedSums
 
-CANDIDATES_PER_PART = 2_000_000
-"""About the size of a window, and of a group of readers."""
+WORK_PER_PART = 7_000_000
+"""About the size of a window, and of a group of readers, in candidates."""
+CLICK_COST = 40
+"""A click takes as much memory as this many candidates."""
 Marks = Callable[[pa.Table], np.ndarray]
 """Marks some rows of a block."""
 
@@ -44,13 +47,11 @@ class Window:
     are to get a list from the whole catalogue."""
     scorer: Scorer
     _opening: Counts
-    _events: Callable[[], Events]
+    """The counts at its start, with its events queued."""
 
     def counts(self) -> Counts:
         """Return the counts for one pass through the window. They follow the look-ups' times."""
-        counts = self._opening.copy()
-        self.scorer.queue(self._events(), counts)
-        return counts
+        return self._opening.copy()
 
     def contenders(self, untrained: Scorer | None) -> dict[str, Scorer]:
         return {"model": self.scorer} | ({"untrained": untrained} if untrained else {})
@@ -90,17 +91,12 @@ class _Steps:
         happens = np.searchsorted(self.bounds, times, "right")
         return happens, np.searchsorted(self.bounds, times - self.settings.delay, "right")
 
-    def split(self, window: pa.Table) -> tuple[int, pa.Table, Callable[[], Events]]:
+    def split(self, window: pa.Table) -> tuple[int, pa.Table, Events]:
         """Return the window's number, the impressions that it scores, and its events."""
         number, (happens, scored) = window["window"][0].as_py(), self._windows(window)
-
-        @cache
-        def events() -> Events:
-            feedback = window.filter((happens == number) & window["feeds"].to_numpy())
-            return Events.of(feedback, Memory.of(feedback))
-
+        feedback = window.filter((happens == number) & window["feeds"].to_numpy())
         is_scored = (scored == number) & (milliseconds(window["time"]) >= self.since)
-        return number, window.filter(is_scored), events
+        return number, window.filter(is_scored), Events.of(feedback, Memory.of(feedback))
 
 
 def _in_time_order(rows: pa.Table) -> list[pa.Table]:
@@ -122,25 +118,41 @@ def _bounds(logs: Logs, parts: int, *fixed: int) -> np.ndarray:
     return distinct(np.concatenate(inner))
 
 
-def _needed(impressions: pa.Table, articles: int) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the window's candidates, and the articles whose every follower it may ask about."""
-    marks = np.zeros((2, articles + 2), bool)  # TOTAL and MISSING index the spare places
-    marks[0, TOTAL] = marks[0, Ragged.from_arrow(impressions["candidates"]).values] = True
-    listed = impressions.filter(impressions["listed"])
-    for column in "history", "remembered":
-        marks[1, Ragged.from_arrow(listed[column]).values] = True
-    return marks[0], marks[1]
+@dataclass(frozen=True)
+class _Opening:
+    """The counts at the start of a window."""
+
+    counts: Shared[Counts]
+    """All but `follows`, which has too many pairs to be copied for every window."""
+    follows: tuple[Shared[DecayedSums], ...]
+    """The parts that add up to that table."""
+
+    def load(self, is_needed: Callable[[DecayedSums], np.ndarray] | None = None) -> Counts:
+        counts, parts = self.counts().copy(), [part() for part in self.follows]
+        parts = [part.where(is_needed(part)) for part in parts] if is_needed else parts
+        counts.tables["follows"] = DecayedSums.joined([counts.tables["follows"], *parts])
+        return counts
+
+
+def _follows_needed(impressions: pa.Table, articles: int) -> Callable[[DecayedSums], np.ndarray]:
+    """Mark the pairs that lead to a candidate, or from the last clicks of a reader with a list."""
+    targets, sources = np.zeros((2, articles + 2), bool)  # TOTAL and MISSING take the spare places
+    targets[TOTAL] = targets[Ragged.from_arrow(impressions["candidates"]).values] = True
+    listed = Requests.of(impressions.filter(impressions["listed"]))
+    for history in listed.history, listed.memory.extend(listed.history):
+        sources[history.tail(SOURCES).values] = True
+    return lambda follows: targets[follows.articles] | sources[follows.groups]
 
 
 @dataclass(frozen=True)
 class Replay:
     """A log that is ready to be run, as often as needed."""
 
-    closing: SavedCounts
-    """The counts at the end. They close one delay early, so the next log may follow at once."""
     _steps: _Steps
     _windows: Blocks
-    _openings: dict[int, Shared[Counts]]
+    _openings: dict[int, _Opening]
+    _keys: np.ndarray
+    _end: int
 
     @staticmethod
     def of(
@@ -164,8 +176,9 @@ class Replay:
         settings, summary = scorer().settings, logs.summary
         end, keys = summary.end - settings.delay, article_keys(logs.articles)
         rows = summary.counts["impressions"] + summary.counts["earlier"]
-        size = summary.counts["candidates"] * rows // summary.counts["impressions"]
-        parts = runner.cores * -(-size // (CANDIDATES_PER_PART * runner.cores))
+        work = summary.counts["candidates"] + CLICK_COST * summary.counts["clicks"]
+        work = work * rows // summary.counts["impressions"]
+        parts = runner.cores * -(-work // (WORK_PER_PART * runner.cores))
         bounds = _bounds(logs, parts, saved.time, end)
         steps = _Steps(settings, logs.since, frozen_at - settings.delay, listed, bounds)
 
@@ -179,27 +192,33 @@ class Replay:
         windows = by_reader.map_groups("window", _in_time_order, parts).cache()
 
         def tally(block: pa.Table) -> Iterator[pa.Table]:
-            for number, impressions, events in map(steps.split, _windows_in(block)):
-                scorer().queue(events(), counts := Counts.empty())
+            for number, _, events in map(steps.split, _windows_in(block)):
+                scorer().queue(events, counts := Counts.empty())
                 counts.settle()
-                yield boxed((number, counts, len(impressions) and _needed(impressions, len(keys))))
+                yield boxed((number, counts))
 
-        tallies = {number: rest for number, *rest in windows.flat_map(tally).unboxed()}
+        def apart(counts: Counts) -> tuple[Counts, Shared[DecayedSums]]:
+            follows, counts.tables["follows"] = counts.tables["follows"], Counts.empty().tables["follows"]
+            return counts, runner.share(follows, reused=False)
+
+        tallies = {number: apart(own) for number, own in windows.flat_map(tally).unboxed()}
         counts, openings = Counts.empty(), {}
+        follows: list[Shared[DecayedSums]] = []
         for number, start in enumerate([None, *bounds.tolist()]):
             if start == saved.time and saved.replaces(counts):
-                counts = saved.counts.renumbered(saved.places_in(keys))
-            if start == end:
-                closing = SavedCounts.of(counts, keys, end)
-            own, needed = tallies.pop(number, (None, None))
-            if needed:
-                follows, (targets, sources) = counts.tables["follows"], needed
-                follows = follows.where(targets[follows.articles] | sources[follows.groups])
-                opening = Counts(counts.tables | {"follows": follows}, counts.first_seen).copy()
-                openings[number] = runner.share(opening, reused=False)
-            if own:
-                counts.merge(own)
-        return Replay(closing, steps, windows, openings)
+                counts, inherited = apart(saved.counts.renumbered(saved.places_in(keys)))
+                follows = [inherited]
+            openings[number] = _Opening(runner.share(counts, reused=False), tuple(follows))
+            if number in tallies:
+                own, own_follows = tallies.pop(number)
+                counts = counts + own
+                follows.append(own_follows)
+        return Replay(steps, windows, openings, keys, end)
+
+    def closing(self) -> SavedCounts:
+        """Return the counts at the end. They close one delay early, so a log may follow at once."""
+        number = int(np.searchsorted(self._steps.bounds, self._end, "right"))
+        return SavedCounts.of(self._openings[number].load(), self._keys, self._end)
 
     def map(
         self, function: Callable[[Window], Iterable[pa.Table]], scorer: Shared[Scorer]
@@ -212,11 +231,13 @@ def _run(
     function: Callable[[Window], Iterable[pa.Table]],
     scorer: Shared[Scorer],
     steps: _Steps,
-    openings: dict[int, Shared[Counts]],
+    openings: dict[int, _Opening],
     block: pa.Table,
 ) -> Iterator[pa.Table]:
     for number, impressions, events in map(steps.split, _windows_in(block)):
         if len(impressions):
+            counts = openings[number].load(_follows_needed(impressions, len(scorer().articles.numbers)))
+            scorer().queue(events, counts)
             with one_blas_thread():
-                blocks = list(function(Window(impressions, scorer(), openings[number](), events)))
+                blocks = list(function(Window(impressions, scorer(), counts)))
             yield from blocks

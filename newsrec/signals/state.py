@@ -46,7 +46,7 @@ class SignalState:
         fresh[fresh] = ~np.isin(numbers[places[fresh]], self._heirs)
         self._heirs[fresh] = numbers[places[fresh]]
         if self._inherits and fresh.any():
-            self.counts.merge(self._saved.counts.renumbered(self._heirs, fresh))
+            self.counts += self._saved.counts.renumbered(self._heirs, fresh)
 
     def observe(self, events: Events) -> None:
         """Take events whose articles are hashes of ids."""

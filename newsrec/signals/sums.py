@@ -8,7 +8,7 @@ import numpy as np
 
 from newsbase.ragged import Ragged, distinct
 from newsrec.data.schema import NEVER
-from newsrec.kernels.decay import sweep
+from newsrec.kernels.decay import add_sorted, sweep
 
 TOTAL = -2
 """Stands for all articles of a group together."""
@@ -53,9 +53,10 @@ class DecayedSums:
     keys: np.ndarray
     """Sorted and distinct, from `keys_of`."""
     values: np.ndarray
-    """[keys, half-lives, columns]"""
-    stamps: np.ndarray
-    """The time at which each key's sums had those values."""
+    """[keys, half-lives, columns], scaled to their worth at `origin`."""
+    origin: int = 0
+    _index: np.ndarray | None = None
+    """The slot of each key of group 0, or -1."""
     _waiting: Additions | None = None
     _latest: int | None = None
     """The time of the latest queued addition that has been made."""
@@ -64,7 +65,7 @@ class DecayedSums:
     def empty(half_lives: Sequence[float], columns: int) -> "DecayedSums":
         none = np.empty(0, np.int64)
         values = np.empty((0, len(half_lives), columns))
-        return DecayedSums(np.array(half_lives, float), none, values, none.copy())
+        return DecayedSums(np.array(half_lives, float), none, values)
 
     @property
     def groups(self) -> np.ndarray:
@@ -76,33 +77,37 @@ class DecayedSums:
 
     def where(self, keep: np.ndarray) -> "DecayedSums":
         """Return a copy of the marked keys."""
-        return DecayedSums(self.half_lives, self.keys[keep], self.values[keep], self.stamps[keep])
+        return DecayedSums(self.half_lives, self.keys[keep], self.values[keep], self.origin)
+
+    def copy(self) -> "DecayedSums":
+        """Return a copy, with the same additions queued."""
+        return replace(self, values=self.values.copy())
 
     def with_keys(self, keys: np.ndarray) -> "DecayedSums":
         """Return a copy in which each key is replaced. The new ones must be distinct."""
         return replace(self, keys=keys).where(np.argsort(keys))
 
-    def at(self, time: int | np.ndarray, slots: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return the values as they have faded by a time, or by one time for each."""
-        elapsed = np.maximum(time - self.stamps[slots], 0)
-        return self.values[slots] * np.exp2(-elapsed[:, None] / self.half_lives)[..., None]
+    def at(self, time: int) -> np.ndarray:
+        """Return the values as they have faded by a time."""
+        return self.values * np.exp2(min(self.origin - time, 0) / self.half_lives)[:, None]
+
+    @staticmethod
+    def joined(parts: Sequence["DecayedSums"]) -> "DecayedSums":
+        """Return the sum of the parts, none of which has queued additions."""
+        origin = max(part.origin for part in parts)
+        keys = distinct(np.concatenate([part.keys for part in parts]))
+        values = np.zeros((len(keys), *parts[0].values.shape[1:]))
+        for part in parts:
+            add_sorted(keys, values, part.keys, part.at(origin))
+        return DecayedSums(parts[0].half_lives, keys, values, origin)
 
     def _make_room(self, keys: np.ndarray) -> None:
         """Add the missing ones of these sorted, distinct keys."""
         places = np.searchsorted(self.keys, keys)
-        is_new = self.keys.take(places, mode="clip") != keys if len(self.keys) else places == 0
-        if is_new.any():
-            self.keys = np.insert(self.keys, places[is_new], keys[is_new])
-            self.values = np.insert(self.values, places[is_new], 0, axis=0)
-            self.stamps = np.insert(self.stamps, places[is_new], 0)
-
-    def merge(self, other: "DecayedSums") -> None:
-        """Add another's sums to these."""
-        self._make_room(other.keys)
-        slots = np.searchsorted(self.keys, other.keys)
-        latest = np.maximum(self.stamps[slots], other.stamps)
-        self.values[slots] = self.at(latest, slots) + other.at(latest)
-        self.stamps[slots] = latest
+        if len(keys) and (not len(self.keys) or (self.keys.take(places, mode="clip") != keys).any()):
+            blank = replace(self, keys=keys, values=np.zeros((len(keys), *self.values.shape[1:])))
+            whole = DecayedSums.joined([self, blank])
+            self.keys, self.values, self._index = whole.keys, whole.values, None
 
     def expect(self, additions: Additions) -> None:
         """Queue additions, to be made as look-ups reach their times. None may be queued yet."""
@@ -125,8 +130,12 @@ class DecayedSums:
         waiting = self._waiting or Additions(
             none, none, np.empty((0, 0), np.float32), np.empty(0, np.float32)
         )
-        own, total, done = sweep(
-            *(self.keys, self.values, self.stamps, self.half_lives),
+        if self._index is None:
+            members = self.keys[: np.searchsorted(self.keys, 1 << 32)]
+            self._index = np.full(members.max(initial=-1) + 1, -1)
+            self._index[members] = np.arange(len(members))
+        own, total, done, self.origin = sweep(
+            *(self.keys, self._index, self.values, self.origin, self.half_lives),
             *waiting,
             *(groups, times, delay, articles.values - TOTAL, articles.offsets),
         )

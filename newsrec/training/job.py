@@ -82,7 +82,7 @@ def plan(split: Split, recipe: Recipe, runner: Runner, refit: bool = False) -> J
             solve_weights(model, start, train, last)
         return replace(
             ranker,
-            counts=replayed.whole.closing,
+            counts=replayed.whole.closing(),
             seen=np.union1d(seen, ranker.seen),
             most_read=contest["baselines"]["most_read"]["half_life"],
         )

@@ -111,7 +111,7 @@ def test_no_signal_changes_with_later_impressions(articles, ranker, log, delay, 
 def test_the_size_of_the_windows_makes_no_difference(articles, ranker, log, delay):
     whole = support.replayed(table(log), articles, ranker(delay))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(replay, "CANDIDATES_PER_PART", 4)
+        patch.setattr(replay, "WORK_PER_PART", 60)
         cut = support.replayed(table(log), articles, ranker(delay))
     assert cut.keys() == whole.keys() == set(range(len(log)))
     for row, values in whole.items():
