@@ -8,7 +8,7 @@ from newsbase.settings import Settings, TrainSettings
 class ListRules(Settings):
     """How a list is arranged. `recommend/selection.py` applies these."""
 
-    variety: float = Field(0.5, ge=0, le=100)
+    variety: float = Field(1.0, ge=0, le=100)
     """What an article loses for each place that its interest has beyond its share of the list."""
     fatigue: float = Field(0.5, ge=0, le=100)
     """What an article loses each time the reader ignores it, from the third time on."""

@@ -67,7 +67,10 @@ def match_vectors(
         first, stop = offsets[row], offsets[row + 1]
         if not clicks or first == stop:
             continue
-        read, total = history[history_offsets[row] : history_offsets[row + 1]], np.zeros(width, np.float32)
+        read, total = (
+            history[history_offsets[row] : history_offsets[row + 1]],
+            np.zeros(width, np.float32),
+        )
         for article in read:
             vector = vectors[article]
             for k in range(width):
@@ -97,5 +100,7 @@ def match_vectors(
             for click in range(max(clicks - 5, 0), clicks):
                 out[LAST_FIVE, first + i] += cosines[click, i] / 5
             for click in range(clicks if len(by_click) else 0):
-                by_click[first + i, click] = scale * weights[click, i] * cosines[click, i] / sums[1, i]
+                by_click[first + i, click] = (
+                    scale * weights[click, i] * cosines[click, i] / sums[1, i]
+                )
     return out

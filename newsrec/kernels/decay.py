@@ -75,7 +75,9 @@ def sweep(
                 slot = last_not_above(key, 0, len(keys))
                 total = last_not_above(key >> 32 << 32, 0, slot + 1)
             for life in range(lives):
-                weight = growth[life] * (1 - np.exp2(-gap / half_lives[life]) if gap < np.inf else 1)
+                weight = growth[life] * (
+                    1 - np.exp2(-gap / half_lives[life]) if gap < np.inf else 1
+                )
                 for column in range(columns):
                     values[slot, life, column] += weight * added_amounts[done, column]
                     values[total, life, column] += weight * added_amounts[done, column]
@@ -106,7 +108,9 @@ def sweep(
 
 
 @compiled("values")
-def add_sorted(keys: np.ndarray, values: np.ndarray, some_keys: np.ndarray, more: np.ndarray) -> None:
+def add_sorted(
+    keys: np.ndarray, values: np.ndarray, some_keys: np.ndarray, more: np.ndarray
+) -> None:
     """Add `more` to the values of `some_keys`, which are among `keys`. Both are sorted."""
     slot = 0
     for i in range(len(some_keys)):

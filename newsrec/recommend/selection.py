@@ -11,8 +11,8 @@ from newsrec.recommend.interests import NO_INTEREST, Interests
 from newsrec.recommend.shortlist import Moment, shortlist
 from newsrec.recommend.stories import SAME_STORY, differ
 
-LARGEST_SHARE = 0.5
-"""No interest is due more of a list than this, so that one story does not fill it."""
+MOST_PLACES = 5
+"""No interest is due more places, or more than half a long list. So one story never fills it."""
 COMPARED = 100
 """How many of the newest clicks are checked for reports of the same story."""
 
@@ -45,7 +45,7 @@ class Selection:
         """The shortlists so far."""
         self._allowed = wish.allowed & moment.live
         self._allowed[history] = False
-        self._places = np.minimum(self.interests.shares, LARGEST_SHARE) * wish.k
+        self._places = np.minimum(self.interests.shares * wish.k, max(MOST_PLACES, wish.k / 2))
         """How many more places each interest is due."""
         self._told = history[-COMPARED:].tolist()
         # The same request gets the same list for a minute, and other readers get other lots.

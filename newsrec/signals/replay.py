@@ -198,7 +198,10 @@ class Replay:
                 yield boxed((number, counts))
 
         def apart(counts: Counts) -> tuple[Counts, Shared[DecayedSums]]:
-            follows, counts.tables["follows"] = counts.tables["follows"], Counts.empty().tables["follows"]
+            follows, counts.tables["follows"] = (
+                counts.tables["follows"],
+                Counts.empty().tables["follows"],
+            )
             return counts, runner.share(follows, reused=False)
 
         tallies = {number: apart(own) for number, own in windows.flat_map(tally).unboxed()}
@@ -236,7 +239,9 @@ def _run(
 ) -> Iterator[pa.Table]:
     for number, impressions, events in map(steps.split, _windows_in(block)):
         if len(impressions):
-            counts = openings[number].load(_follows_needed(impressions, len(scorer().articles.numbers)))
+            counts = openings[number].load(
+                _follows_needed(impressions, len(scorer().articles.numbers))
+            )
             scorer().queue(events, counts)
             with one_blas_thread():
                 blocks = list(function(Window(impressions, scorer(), counts)))

@@ -104,7 +104,9 @@ class DecayedSums:
     def _make_room(self, keys: np.ndarray) -> None:
         """Add the missing ones of these sorted, distinct keys."""
         places = np.searchsorted(self.keys, keys)
-        if len(keys) and (not len(self.keys) or (self.keys.take(places, mode="clip") != keys).any()):
+        if len(keys) and (
+            not len(self.keys) or (self.keys.take(places, mode="clip") != keys).any()
+        ):
             blank = replace(self, keys=keys, values=np.zeros((len(keys), *self.values.shape[1:])))
             whole = DecayedSums.joined([self, blank])
             self.keys, self.values, self._index = whole.keys, whole.values, None

@@ -241,3 +241,15 @@ def test_no_request_that_the_spec_suggests_gives_a_500(replica, store, keyword_m
                 assert case.call(base_url=f"{server.url}/{kind}").status_code < 500
 
             check()
+
+
+def test_one_reader_cannot_lift_an_article_and_can_dismiss_one(replica, store):
+    server = replica(store)
+    server.post("/rec/articles", articles=articles("liked", "pushed", "other"))
+    where = {"time": ago(minutes=5), "placement": "top", "context": {"device": "phone"}}
+    views = [{"id": n, "user": "bot", "clicked": ["pushed"], **where} for n in range(300)]
+    views += [{"id": 0, "user": f"u{n}", "clicked": ["liked"], **where} for n in range(5)]
+    server.post("/rec/events", events=[*views, {"id": 1, "user": "me", "dismissed": ["liked"]}])
+    restarted = replica(store)
+    assert restarted.recommended(placement="top") == ["liked", "pushed", "other"]
+    assert restarted.recommended(user="me") == ["pushed", "other"]

@@ -69,6 +69,18 @@ def post_to(url, path, **body):
     return requests.post(url + path, json=body, timeout=60)
 
 
+@pytest.mark.slow
+def test_articles_alone_are_served_and_a_restart_keeps_what_was_deployed(
+    port, sqlite, rec_model, logs
+):
+    options = {"articles": logs / "test", "store": sqlite, "port": port, "encoder": "words"}
+    with rec.serve(**options) as url:
+        assert len(post_to(url, "/rec/recommend", history=["N1"]).json()["items"]) == 10
+        deployed = rec.deploy(rec_model(), url=url).version
+    with rec.serve(**options) as url:
+        assert post_to(url, "/rec/recommend").json()["model"] == deployed
+
+
 def test_both_models_are_served_until_the_block_ends(serving, rec_model):
     with serving() as url:
         assert "<title>Newsdesk" in requests.get(url, timeout=30).text
