@@ -1,6 +1,6 @@
 """Rows of unequal length as two flat arrays, so that memory follows the real sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -19,6 +19,12 @@ def distinct(values: np.ndarray) -> np.ndarray:
     """Return the sorted distinct values, several times faster than np.unique, which hashes."""
     ordered = np.sort(values)
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
+def runs(offsets: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    """Yield runs of adjacent rows with about `size` values each, given the rows' offsets."""
+    cuts = np.flatnonzero(np.diff(offsets[:-1] // size)) + 1
+    return filter(len, np.split(np.arange(len(offsets) - 1), cuts))
 
 
 def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -98,6 +104,8 @@ class Ragged:
 
     def where(self, keep: np.ndarray) -> "Ragged":
         """Return the same rows with only the marked values."""
+        if keep.all():
+            return self
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
     def head(self, count: int) -> "Ragged":

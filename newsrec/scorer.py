@@ -1,6 +1,6 @@
 """The one scoring path: a model over some articles. Evaluation and serving both end here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,14 +18,6 @@ from newsrec.signals.evidence import Articles, Evidence, Reach, Requests
 
 STORY = "story"
 """The name of the hashed words, which tell stories apart for a model that has no way to."""
-CANDIDATES_AT_ONCE = 16_384
-"""Signals are computed for about this many candidates at a time, which fit the CPU's cache."""
-
-
-def runs_of(candidates: Ragged, size: int = CANDIDATES_AT_ONCE) -> Iterator[np.ndarray]:
-    """Yield runs of rows with about `size` candidates each."""
-    cuts = np.flatnonzero(np.diff(candidates.offsets[:-1] // size)) + 1
-    return filter(len, np.split(np.arange(len(candidates)), cuts))
 
 
 @dataclass(frozen=True)

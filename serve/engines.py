@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any, ClassVar, Protocol
 
 import pyarrow as pa
@@ -15,8 +16,10 @@ from newsrec import Recommender
 from newsrec import formats as rec_formats
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR
+from newsrec.ranker import Ranker
 from newsrec.recommend.query import Asker, Query
 from newsrec.recommend.recommender import Recommendation
+from newsrec.recommend.shortlist import AT_LEAST
 from newsrec.settings import PROTOCOL_SETTINGS
 from newsrec.signals.events import Events
 from serve.settings import ServeSettings
@@ -85,6 +88,15 @@ def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
     return recommender
 
 
+def _warm_up(ranker: Ranker) -> None:
+    """Run every compiled loop once, so that no request waits for the compiler."""
+    trial, ids = Recommender(ranker), [str(number) for number in range(AT_LEAST + 3)]
+    trial.add({"id": each, "title": each} for each in ids)
+    earlier = datetime.now(UTC) - timedelta(days=2)
+    trial.observe([{"user": "-", "shown": ids[:3], "clicked": ids[:1], "time": earlier}])
+    trial.recommend(user="-")
+
+
 class RecEngine:
     """A Recommender that mirrors the store's window."""
 
@@ -94,6 +106,7 @@ class RecEngine:
     def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
         self.recommender = load_recommender(model, settings)
         self.name, self.version = self.recommender.ranker.name, self.recommender.ranker.version
+        _warm_up(self.recommender.ranker)
         self.database = database
         self.window = round(settings.window_hours * HOUR)
         self.vectors = VectorCache(database, self.recommender)

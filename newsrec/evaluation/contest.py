@@ -8,20 +8,22 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, runs
 from newsrec.data.schema import MISSING, Outcomes, reader_groups
 from newsrec.evaluation.evaluator import GROUPS, resampled_means, with_intervals
 from newsrec.evaluation.metrics import ranking_metrics
 from newsrec.evaluation.served import judge, served_report
 from newsrec.models import scoring
 from newsrec.models.base import Question, SignalModel
-from newsrec.scorer import Scorer, runs_of
+from newsrec.scorer import Scorer
 from newsrec.signals.counts import AT, HALF_LIVES, READS
 from newsrec.signals.definitions import compute
 from newsrec.signals.evidence import Requests
 from newsrec.signals.replay import Window
 
 CANDIDATES_PER_BLOCK = 500_000
+CANDIDATES_AT_ONCE = 16_384
+"""Signals are computed for about this many candidates at a time, which fit the CPU's cache."""
 IN_WORDS = {"most_read": "a plain most-read list", "untrained": "itself before training"}
 
 
@@ -58,11 +60,11 @@ def scored(
     """Yield blocks of the impressions, each with the scores of the model and of the baselines."""
     counts, scorers = window.counts(), window.contenders(untrained)
     model = window.scorer.model
-    for rows in runs_of(Ragged.from_arrow(impressions["candidates"]), CANDIDATES_PER_BLOCK):
+    for rows in runs(Ragged.from_arrow(impressions["candidates"]).offsets, CANDIDATES_PER_BLOCK):
         block = impressions.slice(rows[0], len(rows))
         requests, shown = Requests.of(block), Ragged.from_arrow(block["candidates"])
         parts: dict[str, list[np.ndarray]] = {}
-        for some in runs_of(shown):
+        for some in runs(shown.offsets, CANDIDATES_AT_ONCE):
             candidates = shown.slice(some[0], some[-1] + 1)
             evidence = window.scorer.evidence(requests.take(some), candidates, counts)
             if isinstance(model, SignalModel):

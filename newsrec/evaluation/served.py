@@ -35,7 +35,7 @@ class Occasion(NamedTuple):
 
 
 def occasions(window: Window, impressions: pa.Table) -> Iterator[Occasion]:
-    """Yield the impressions that are marked `listed` and have a new click, in time order."""
+    """Yield the `listed` impressions that have a new click, once any article is live."""
     rows = np.flatnonzero(impressions["listed"])
     listed = impressions.take(rows)
     if not len(listed):
@@ -44,8 +44,9 @@ def occasions(window: Window, impressions: pa.Table) -> Iterator[Occasion]:
     histories, groups = requests.memory.extend(requests.history), reader_groups(listed, GROUPS)
     for row, time in enumerate(requests.times.tolist()):
         read = {MISSING, *histories[row].tolist()}
-        if new := [click for click in clicks[row].tolist() if click not in read]:
-            moment, request = Moment(window.scorer, counts, time), requests.take(np.array([row]))
+        new = [click for click in clicks[row].tolist() if click not in read]
+        if new and (moment := Moment(window.scorer, counts, time)).live.any():
+            request = requests.take(np.array([row]))
             yield Occasion(rows[row], moment, request, histories[row], np.array(new), groups[row])
 
 

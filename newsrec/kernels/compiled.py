@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache, wraps
 from typing import Any
 
@@ -51,7 +51,10 @@ def compiled(*written: str) -> Callable[[Function], Function]:
             import numba  # importing it takes half a second
 
             flags = {"reassoc", "contract"}  # these let sums use vector instructions
-            return numba.njit(function, cache=True, nogil=True, fastmath=flags, error_model="numpy")
+            loop = numba.njit(function, nogil=True, fastmath=flags, error_model="numpy")
+            with suppress(RuntimeError):  # no folder is writable, so each process compiles again
+                loop.enable_caching()
+            return loop
 
         @wraps(function)
         def call(*arguments: Any) -> Any:

@@ -116,7 +116,7 @@ def _parts_by_group(model: TanrLive, evidence: Evidence) -> dict[str, float]:
     for bit, name in enumerate(names):
         without = np.flatnonzero(~is_on[:, bit])
         orders = [count * math.comb(count - 1, size) for size in is_on[without].sum(1)]
-        parts[name] = float(((scores[without + 2**bit] - scores[without]) / orders).sum())
+        parts[name] = round(float(((scores[without + 2**bit] - scores[without]) / orders).sum()), 6)
     return parts
 
 

@@ -112,7 +112,7 @@ def remember(impressions: pa.Table, feeds: np.ndarray, wants_all: np.ndarray, de
     strictly = np.maximum.accumulate(np.where(is_later, stops, 0))
     starts = np.maximum(firsts, stops - REMEMBERED)
 
-    past = shown_outcomes(impressions.filter(feeds))
+    past = shown_outcomes(impressions.drop_columns("history").filter(feeds))
     shown, candidates = past.candidates, Outcomes.of(impressions).candidates
     articles, recollections, offsets = recall(
         *(times[feeds], past.is_list, shown.values, past.clicked, shown.offsets),

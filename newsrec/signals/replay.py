@@ -177,6 +177,7 @@ class Replay:
         end, keys = summary.end - settings.delay, article_keys(logs.articles)
         rows = summary.counts["impressions"] + summary.counts["earlier"]
         work = summary.counts["candidates"] + CLICK_COST * summary.counts["clicks"]
+        work = max(work, summary.counts["history_items"])
         work = work * rows // summary.counts["impressions"]
         parts = runner.cores * -(-work // (WORK_PER_PART * runner.cores))
         bounds = _bounds(logs, parts, saved.time, end)

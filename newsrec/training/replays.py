@@ -23,9 +23,9 @@ VALIDATED = 20_000
 """About the most impressions on which a model of signals, or any baseline, is validated."""
 
 
-def _sample(split: Split, training: int, validation: int) -> Marks:
-    """Mark about these many impressions with a click from each part, always the same ones."""
-    is_valid, shares = split.is_valid, (validation / split.sizes[1], training / split.sizes[0])
+def _sample(split: Split, training: int, validation: int, among: tuple[int, ...]) -> Marks:
+    """Mark about these many impressions with a click, given how many each part has to draw from."""
+    is_valid, shares = split.is_valid, (validation / among[1], training / among[0])
 
     def is_drawn(impressions: pa.Table) -> np.ndarray:
         has_click = Outcomes.of(impressions).clicks.lengths > 0
@@ -48,7 +48,8 @@ class Replays:
     def of(split: Split, ranker: Ranker, runner: Runner, training_lists: int = 0) -> "Replays":
         scorer = ranker.scorer(split.logs.articles, runner.apply)
         progress.say("Replaying the log.")
-        shared, listed = runner.share(scorer), _sample(split, training_lists, scorer.settings.lists)
+        shared = runner.share(scorer)
+        listed = _sample(split, training_lists, scorer.settings.lists, split.clicked)
         arguments = split.logs, shared, ranker.counts, runner, listed
         whole = Replay.of(*arguments)
         validated = whole if scorer.settings.live else Replay.of(*arguments, split.valid_start)
@@ -56,7 +57,10 @@ class Replays:
 
     def rows(self, clicks: int, valid: bool, per_click: bool) -> Blocks:
         """Return one part's rows of signals in random order, from about `clicks` impressions."""
-        is_valid, is_drawn = self.split.is_valid, _sample(self.split, clicks, clicks)
+        is_valid, is_drawn = (
+            self.split.is_valid,
+            _sample(self.split, clicks, clicks, self.split.rankable),
+        )
 
         def rows(window: Window) -> Iterator[pa.Table]:
             part = window.impressions.filter(is_valid(window.impressions) == valid)
@@ -71,7 +75,10 @@ class Replays:
         progress.say("Comparing the model with its baselines.")
         untrained = self.ranker.untrained(self.scorer, self.split.logs.articles, runner.apply)
         shared = runner.share((self.scorer, untrained))
-        is_valid, is_drawn = self.split.is_valid, _sample(self.split, 0, VALIDATED)
+        is_valid, is_drawn = (
+            self.split.is_valid,
+            _sample(self.split, 0, VALIDATED, self.split.rankable),
+        )
 
         def judge(window: Window) -> Iterator[pa.Table]:
             part, untrained = window.impressions.filter(is_valid(window.impressions)), shared()[1]

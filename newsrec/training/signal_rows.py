@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from newsbase.ragged import Ragged, offsets_of
+from newsbase.ragged import Ragged, offsets_of, runs
 from newsbase.tensors import tensor
 from newsrec.data.schema import MISSING, Outcomes, lots
 from newsrec.evaluation.served import K, occasions
@@ -18,7 +18,6 @@ from newsrec.models.base import Question, SignalModel
 from newsrec.models.tanr_live import Clicks
 from newsrec.recommend.lists import start_lists
 from newsrec.recommend.selection import Wish
-from newsrec.scorer import runs_of
 from newsrec.signals.evidence import Requests
 from newsrec.signals.replay import Window
 
@@ -75,7 +74,7 @@ def signal_rows(
     if not len(owners):
         return
     counts, requests = window.counts(), Requests.of(impressions)
-    for rows in runs_of(places, CANDIDATES_PER_BLOCK):
+    for rows in runs(places.offsets, CANDIDATES_PER_BLOCK):
         some = places.take(rows)
         candidates = some.like(shown.values[some.values])
         names, asked = scorer.model.signals, requests.take(owners[rows])

@@ -14,6 +14,11 @@ from newsrec.data.schema import NEVER, SOURCE_BITS, Outcomes, milliseconds
 from newsrec.data.sources import LogSource
 
 
+def _sizes(block: pa.Table) -> np.ndarray:
+    outcomes = Outcomes.of(block)
+    return np.array([outcomes.rankable.sum(), np.count_nonzero(outcomes.clicks.lengths)])
+
+
 def _is_valid(block: pa.Table, start: int, position: int | None) -> np.ndarray:
     if position is None:
         return milliseconds(block["time"]) >= start
@@ -29,8 +34,10 @@ class Split:
     """The time of the first validation impression."""
     valid_position: int | None = None
     """Where the validation log begins, if it is a separate one."""
-    sizes: tuple[int, ...] = ()
+    rankable: tuple[int, ...] = ()
     """The number of training and of validation impressions with a click and a non-click."""
+    clicked: tuple[int, ...] = ()
+    """The number of each with a click, page views included."""
 
     @staticmethod
     def read(
@@ -48,9 +55,11 @@ class Split:
             split = replace(split, valid_start=min(times, default=NEVER))
         for is_valid, name in (False, "training"), (True, "validation"):
             part = split.part(logs.impressions, is_valid)
-            size = int(sum(part.gather(lambda block: Outcomes.of(block).rankable.sum())))
-            split = replace(split, sizes=(*split.sizes, size))
-            if not size:
+            rankable, clicked = sum(part.gather(_sizes), np.zeros(2, int)).tolist()
+            split = replace(
+                split, rankable=(*split.rankable, rankable), clicked=(*split.clicked, clicked)
+            )
+            if not rankable:
                 raise InputError(
                     f"{logs.name}: no {name} impression has both a click and a non-click.{hint}"
                 )

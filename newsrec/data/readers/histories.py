@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsbase.errors import InputError
-from newsbase.ragged import Ragged, distinct, offsets_of
+from newsbase.ragged import Ragged, distinct, offsets_of, runs
 from newsrec.data import schema
 from newsrec.data.schema import HOUR, MISSING, SOURCE_BITS, Outcomes, milliseconds
 
 DERIVED_HISTORY = 1_000
 """A derived history keeps this many of the newest clicks, which is the most a model can use."""
-ROWS_PER_BLOCK = 32_768
+VALUES_PER_BLOCK = 2_000_000
+VALUES_PER_ROW = 64
+"""A block is cut by the size of its histories, with this much for the rest of each row."""
 
 
 def _codes(texts: pa.ChunkedArray) -> np.ndarray:
@@ -88,8 +90,8 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     order.sort()
     stop = np.searchsorted(order, readers << 32 | np.searchsorted(moments, start))
     lengths = np.minimum(stop - np.searchsorted(order, readers << 32), DERIVED_HISTORY)
-    for at in range(0, len(whole), ROWS_PER_BLOCK):
-        block, some = whole.slice(at, ROWS_PER_BLOCK), slice(at, at + ROWS_PER_BLOCK)
+    for some in runs(offsets_of(lengths + VALUES_PER_ROW), VALUES_PER_BLOCK):
+        block = whole.slice(some[0], len(some))
         derived = Ragged.of_slices(read, stop[some] - lengths[some], lengths[some]).to_arrow()
         history = pc.coalesce(block["history"], derived)
         yield block.set_column(block.column_names.index("history"), "history", history)

@@ -45,7 +45,8 @@ def evaluate(ranker: Ranker, logs: Logs, runner: Runner) -> tuple[dict[str, Any]
     scorer = ranker.scorer(logs.articles, runner.apply)
     shared = runner.share((scorer, ranker.untrained(scorer, logs.articles, runner.apply)))
     evaluator = Evaluator.of(logs.articles, np.isin(article_keys(logs.articles), ranker.seen))
-    share, since = ranker.settings.lists / logs.summary.rankable, logs.since
+    with_click = logs.summary.labelled - logs.summary.counts["no_click"]
+    share, since = ranker.settings.lists / with_click, logs.since
     half_lives = [ranker.most_read] if ranker.most_read else list(HALF_LIVES)
 
     def listed(block: pa.Table) -> np.ndarray:
