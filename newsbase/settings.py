@@ -54,6 +54,8 @@ class TrainSettings(Settings):
     """Adam's step size."""
     learning_rate_decay: float = Field(1.0, gt=0, le=1)
     """The step size is multiplied by this after each epoch."""
+    weight_decay: float = Field(0.0, ge=0, le=10)
+    """AdamW's decay of all weights but the word vectors."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the initial weights, the order of rows, negatives and dropout."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -193,7 +193,7 @@ class Ranker:
 
     @staticmethod
     def load(place: Place, protocol: Mapping[str, Any] | None = None) -> "Ranker":
-        """Read a model folder. `protocol` overrides the settings for using the live signals."""
+        """Read a model folder. `protocol` overrides the settings that can change after training."""
         folder = Folder(place, formats.MODEL)
         manifest = folder.manifest
         kind = choose(MODELS, manifest["model"])

@@ -115,7 +115,7 @@ class Loop:
             self.parallel = DistributedDataParallel(
                 self.model, broadcast_buffers=False, gradient_as_bucket_view=True
             )
-        self.optimizers = optimizers_for(self.model)
+        self.optimizers = optimizers_for(self.model, self.settings.weight_decay)
 
     def run(
         self, train: Shard, valid: Shard, refit: Shard | None = None, state: State | None = None

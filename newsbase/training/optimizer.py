@@ -52,7 +52,9 @@ class WordTable(nn.Embedding):
         return nn.functional.embedding(input, self.weight, sparse=self.weight.is_cpu)
 
 
-def optimizers_for(model: nn.Module) -> list[torch.optim.Optimizer]:
+def optimizers_for(model: nn.Module, weight_decay: float = 0.0) -> list[torch.optim.Optimizer]:
     tables = {each.weight: None for each in model.modules() if isinstance(each, WordTable)}
-    others = [weight for weight in model.parameters() if weight not in tables]
-    return [torch.optim.Adam(others, fused=True), RowwiseAdam(tables)]
+    others = [
+        weight for weight in model.parameters() if weight.requires_grad and weight not in tables
+    ]
+    return [torch.optim.AdamW(others, weight_decay=weight_decay, fused=True), RowwiseAdam(tables)]

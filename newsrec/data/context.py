@@ -10,6 +10,7 @@ import pyarrow as pa
 from newsbase.errors import InputError
 from newsbase.io.tables.rows import as_text
 from newsbase.ragged import flat
+from newsbase.text.words import fold, tidy
 from newsrec.data.schema import MISSING
 
 MAX_VALUES = 4
@@ -22,7 +23,7 @@ def context_text(placement: object, context: Context | None) -> str | None:
     named = {**(context or {}), **({"placement": placement} if placement is not None else {})}
     if any(isinstance(value, list | dict) for value in named.values()):
         raise InputError("A context's values must be text, numbers or booleans.")
-    texts = {name.lower(): as_text(value).strip().lower() for name, value in named.items()}
+    texts = {fold(name): fold(tidy(as_text(value))) for name, value in named.items()}
     texts = {name: text for name, text in texts.items() if text}
     if len(texts.keys() - {"placement"}) > MAX_VALUES:
         raise InputError(f"A context has at most {MAX_VALUES} values, not: {', '.join(texts)}.")

@@ -286,7 +286,8 @@ class Recommender:
         now = to_milliseconds(at)
         if at and now < self._latest_at:
             raise InputError(f"`at` cannot go back: {at} is before the time of an earlier call.")
-        now = max(now, self._latest_at)
+        if not at:  # the machine's clock may have been set back
+            now = max(now, self.signal_state.time)
         if self._moment is None or not 0 <= now - self._moment.time <= (0 if at else 1000):
             self.signal_state.advance(now, self._scorer)
             self._moment = Moment(self._scorer, self.signal_state.counts, now, self._in_window(now))

@@ -87,7 +87,7 @@ class Events:
             time=times[shown.owner],
             exposure_gap=recollections[EXPOSURE_GAP],
             click_gap=recollections[CLICK_GAP],
-            size=shown.lengths[shown.owner],
+            size=shown.lengths.clip(max=2**15 - 1)[shown.owner],
             is_list=outcomes.is_list[shown.owner],
             clicked=outcomes.clicked,
             sign=1,

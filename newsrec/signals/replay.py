@@ -7,7 +7,7 @@ through the calling process.
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -91,12 +91,19 @@ class _Steps:
         happens = np.searchsorted(self.bounds, times, "right")
         return happens, np.searchsorted(self.bounds, times - self.settings.delay, "right")
 
-    def split(self, window: pa.Table) -> tuple[int, pa.Table, Events]:
-        """Return the window's number, the impressions that it scores, and its events."""
-        number, (happens, scored) = window["window"][0].as_py(), self._windows(window)
-        feedback = window.filter((happens == number) & window["feeds"].to_numpy())
-        is_scored = (scored == number) & (milliseconds(window["time"]) >= self.since)
-        return number, window.filter(is_scored), Events.of(feedback, Memory.of(feedback))
+    def scored(self, window: pa.Table) -> pa.Table:
+        """Return the impressions that a window scores."""
+        is_own = self._windows(window)[1] == _number(window)
+        return window.filter(is_own & (milliseconds(window["time"]) >= self.since))
+
+    def events(self, window: pa.Table) -> Events:
+        is_own = self._windows(window)[0] == _number(window)
+        feedback = window.filter(is_own & window["feeds"].to_numpy())
+        return Events.of(feedback, Memory.of(feedback))
+
+
+def _number(window: pa.Table) -> int:
+    return window["window"][0].as_py()
 
 
 def _in_time_order(rows: pa.Table) -> list[pa.Table]:
@@ -193,17 +200,15 @@ class Replay:
         windows = by_reader.map_groups("window", _in_time_order, parts).cache()
 
         def tally(block: pa.Table) -> Iterator[pa.Table]:
-            for number, _, events in map(steps.split, _windows_in(block)):
-                scorer().queue(events, counts := Counts.empty())
+            for window in _windows_in(block):
+                scorer().queue(steps.events(window), counts := Counts.empty())
                 counts.settle()
-                yield boxed((number, counts))
+                yield boxed((_number(window), counts))
 
         def apart(counts: Counts) -> tuple[Counts, Shared[DecayedSums]]:
-            follows, counts.tables["follows"] = (
-                counts.tables["follows"],
-                Counts.empty().tables["follows"],
-            )
-            return counts, runner.share(follows, reused=False)
+            blank = {"follows": Counts.empty().tables["follows"]}
+            follows = runner.share(counts.tables["follows"], reused=False)
+            return replace(counts, tables=counts.tables | blank), follows
 
         tallies = {number: apart(own) for number, own in windows.flat_map(tally).unboxed()}
         counts, openings = Counts.empty(), {}
@@ -238,12 +243,11 @@ def _run(
     openings: dict[int, _Opening],
     block: pa.Table,
 ) -> Iterator[pa.Table]:
-    for number, impressions, events in map(steps.split, _windows_in(block)):
-        if len(impressions):
-            counts = openings[number].load(
-                _follows_needed(impressions, len(scorer().articles.numbers))
-            )
-            scorer().queue(events, counts)
+    for window in _windows_in(block):
+        if len(impressions := steps.scored(window)):
+            is_needed = _follows_needed(impressions, len(scorer().articles.numbers))
+            counts = openings[_number(window)].load(is_needed)
+            scorer().queue(steps.events(window), counts)
             with one_blas_thread():
                 blocks = list(function(Window(impressions, scorer(), counts)))
             yield from blocks

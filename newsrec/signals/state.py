@@ -64,6 +64,7 @@ class SignalState:
             self._inherits = self._saved.replaces(self.counts)
             if self._inherits:
                 self.counts = self._saved.counts.renumbered(self._heirs)
+                self._latest = self._saved.time - 1
         self._count(cutoff, scorer)
         self.time = now
 

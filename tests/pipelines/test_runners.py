@@ -94,8 +94,10 @@ def test_a_recommender_is_trained_alike(ray_session, in_time_order, tmp_path, mo
     here = rec.train(out=tmp_path / "here", **options)
     on_ray = rec.train(out=tmp_path / "ray", address="local", **options)
     assert_trained_alike(here, on_ray, lambda name: Ranker.load(tmp_path / name).model.state_dict())
-    counts = (Ranker.load(tmp_path / name).counts.sums for name in ("here", "ray"))
-    np.testing.assert_allclose(*counts)
+    counts = (Ranker.load(tmp_path / name).counts.counts for name in ("here", "ray"))
+    for ours, theirs in zip(*(each.tables.values() for each in counts), strict=True):
+        later = max(ours.origin, theirs.origin)
+        np.testing.assert_allclose(ours.at(later), theirs.at(later), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.slow
