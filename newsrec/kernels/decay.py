@@ -25,6 +25,7 @@ def sweep(
     delay: int,
     members: np.ndarray,
     offsets: np.ndarray,
+    least: float,
 ) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Look up each row's members in its group, after the additions that are due by its time.
 
@@ -33,7 +34,7 @@ def sweep(
     scaled up, and no sum needs touching as time passes.
 
     Returns the members' sums and the groups' totals, each as [half-lives, columns, n], the number
-    of additions made, and the new origin.
+    of additions made, and the new origin. No sum is returned as less than `least`.
     """
     _, lives, columns = values.shape
     own = np.zeros((lives, columns, len(members)), np.float32)
@@ -52,7 +53,7 @@ def sweep(
         for life in range(lives):
             for column in range(columns):
                 value = values[slot, life, column] * fading[life]
-                out[life, column, place] = value if abs(value) > 1e-30 else 0
+                out[life, column, place] = max(value, least) if abs(value) > 1e-30 else 0
 
     done = 0
     for row in range(len(groups) if len(keys) else 0):

@@ -1,7 +1,7 @@
 """The named signals. Training, evaluation and the server all get them from `compute`.
 
-To add one, write a function here, and name it in a model's `signals`. Saved models list theirs by
-name, so a definition must not change once it is released. Without evidence a signal is 0.
+To add one, write a function here, and new models will use it. Saved models list theirs by name, so
+a definition must not change once it is released. Without evidence a signal is 0.
 """
 
 from collections.abc import Callable, Sequence
@@ -78,9 +78,8 @@ def _share(e: Evidence, own: np.ndarray, total: np.ndarray, scale: float) -> np.
 @signal("popularity", "5m", "20m", "1h", "4h", "16h", "3d", helps=True)
 def read_share(e: Evidence, life: str) -> np.ndarray:
     """The article's share of all reads."""
-    return _share(
-        e, e.reads.own[AT[life], READS], e.reads.total[AT[life], READS] + PRIOR_READS, 300
-    )
+    own, total = e.reads
+    return _share(e, own[AT[life], READS], total[AT[life], READS] + PRIOR_READS, 300)
 
 
 @signal("popularity", "5m", "1h", "4h", "16h")
@@ -274,9 +273,9 @@ def followers(e: Evidence, life: str) -> np.ndarray:
 def audience(e: Evidence) -> np.ndarray:
     """How much the reader resembles those who clicked it, beyond resembling all who click."""
     own, total = e.audience.own[0], e.audience.total[0]
-    usual = (total[:-1] * e.coarse_reader.T).sum(0) / (total[-1] + 1e-3)
+    usual = (total[:-1] * e.coarse_reader.T).sum(0) / (np.abs(total[-1]) + 1e-3)
     alike = np.einsum("dc,dc->c", own[:-1], e.spread(np.ascontiguousarray(e.coarse_reader.T)))
-    return 3 * (alike - own[-1] * e.spread(usual)) / (own[-1] + 3)
+    return 3 * (alike - own[-1] * e.spread(usual)) / (np.abs(own[-1]) + 3)
 
 
 @signal("popularity", helps=True)

@@ -160,7 +160,11 @@ class Evidence:
         rows = np.arange(count).repeat(width)
         numbers = self._numbers if width == 1 else self._numbers.take(rows)
         own, total = self.counts.tables[table].look_up(
-            groups.ravel(), numbers, self.requests.times[rows], self.reach.delay
+            groups.ravel(),
+            numbers,
+            self.requests.times[rows],
+            self.reach.delay,
+            table == "audience",
         )
         total = np.moveaxis(total.reshape(*total.shape[:2], count, width), -1, 0)
         if width == 1:
@@ -203,7 +207,9 @@ class Evidence:
         """By request: the site's sums, as [clicked or shown, COARSE + 1, requests]."""
         count, times = len(self.candidates), self.requests.times
         nothing = Ragged(times[:0], np.zeros(count + 1, np.int64))
-        found = self.counts.tables["taste"].look_up(times * 0, nothing, times, self.reach.delay)
+        found = self.counts.tables["taste"].look_up(
+            times * 0, nothing, times, self.reach.delay, signed=True
+        )
         return found.total.reshape(2, COARSE + 1, count)
 
     @cached_property

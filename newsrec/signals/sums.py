@@ -121,10 +121,18 @@ class DecayedSums:
         """Make all queued additions."""
         self.look_up(np.zeros(1, np.int64), _NOTHING, np.array([NEVER]), 0)
 
-    def look_up(self, groups: np.ndarray, articles: Ragged, times: np.ndarray, delay: int) -> Found:
+    def look_up(
+        self,
+        groups: np.ndarray,
+        articles: Ragged,
+        times: np.ndarray,
+        delay: int,
+        signed: bool = False,
+    ) -> Found:
         """Return the sums of each row's articles within its group, at its time.
 
-        An addition counts once it is more than `delay` old. Times must not fall.
+        An addition counts once it is more than `delay` old. Times must not fall. Unless `signed`,
+        a sum is at least 0, even if something was taken back that these sums never held.
         """
         if self._latest is not None and len(times) and times[0] - delay <= self._latest:
             raise ValueError("This look-up would see additions from after its time.")
@@ -140,6 +148,7 @@ class DecayedSums:
             *(self.keys, self._index, self.values, self.origin, self.half_lives),
             *waiting,
             *(groups, times, delay, articles.values - TOTAL, articles.offsets),
+            -np.inf if signed else 0.0,
         )
         if done:
             self._latest = int(waiting.times[done - 1])

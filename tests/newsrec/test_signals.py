@@ -18,6 +18,7 @@ from newsrec.recommend.query import Asker
 from newsrec.signals import replay
 from newsrec.signals.counts import SavedCounts
 from newsrec.signals.definitions import SIGNALS
+from newsrec.signals.sums import Additions, DecayedSums, keys_of
 from tests import support
 
 START = 495_000 * HOUR
@@ -273,3 +274,12 @@ def test_time_never_goes_back(rec_model, logs):
     recommender.recommend()
     with pytest.raises(InputError, match="cannot go back"):
         recommender.recommend(at=moment(2 * HOUR))
+
+
+def test_taking_back_what_was_never_counted_leaves_no_negative_count():
+    """A store of the first release holds clicks whose pairs were never counted."""
+    sums, one = DecayedSums.empty([HOUR], 1), np.array([1])
+    sums.expect(Additions(keys_of(5, one), one, np.float32([[-1]]), np.float32([np.inf])))
+    asked = np.array([5]), Ragged.from_lists([[1]]), one + HOUR, 0
+    assert sums.look_up(*asked, signed=True).own.item() == pytest.approx(-0.5)
+    assert sums.look_up(*asked).own.item() == 0
