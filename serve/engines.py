@@ -12,6 +12,7 @@ from keygen import generator
 from newsbase.errors import InputError
 from newsbase.io.formats import Format
 from newsbase.io.location import Place
+from newsbase.text.content import content_words
 from newsrec import Recommender
 from newsrec import formats as rec_formats
 from newsrec.data.records import to_milliseconds
@@ -89,12 +90,13 @@ def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
 
 
 def _warm_up(ranker: Ranker) -> None:
-    """Run every compiled loop once, so that no request waits for the compiler."""
+    """Run every compiled loop once, so that no request waits for the compiler or an import."""
     trial, ids = Recommender(ranker), [str(number) for number in range(AT_LEAST + 3)]
     trial.add({"id": each, "title": each} for each in ids)
     earlier = datetime.now(UTC) - timedelta(days=2)
     trial.observe([{"user": "-", "shown": ids[:3], "clicked": ids[:1], "time": earlier}])
     trial.recommend(user="-")
+    content_words("loads the filler words")
 
 
 class RecEngine:
