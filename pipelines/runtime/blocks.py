@@ -11,7 +11,7 @@ from ray.exceptions import RayTaskError
 from newsbase.errors import InputError
 from newsbase.runner.base import MAX_ROWS, Blocks, Expand
 from pipelines.runtime.capacity import total_cores
-from pipelines.runtime.ray_private import without_empty_blocks
+from pipelines.runtime.ray_private import outside_placement_group, without_empty_blocks
 
 
 @contextmanager
@@ -64,7 +64,7 @@ class RayBlocks(Blocks):
     def cache(self) -> "RayBlocks":
         if self.is_cached:
             return self
-        with users_errors():
+        with users_errors(), outside_placement_group():
             dataset = without_empty_blocks(self.dataset.materialize())
         return RayBlocks(dataset, is_cached=True, may_be_empty=not dataset.count())
 

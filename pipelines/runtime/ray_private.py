@@ -54,6 +54,15 @@ def raylet_messages_hidden() -> AbstractContextManager[Any]:
     return mock.patch.object(worker, "_worker_logs_enabled", False)
 
 
+def outside_placement_group() -> AbstractContextManager[Any]:
+    """Keep the tasks that start in the block out of this worker's placement group.
+
+    A trial of Tune has a group without cores. Ray Data puts its tasks elsewhere, except those that
+    shuffle a small block, which then cannot be scheduled.
+    """
+    return mock.patch.object(worker.Worker, "should_capture_child_tasks_in_placement_group", False)
+
+
 def metrics_options(port: int | None) -> dict[str, Any]:
     """Return the arguments of `ray.init` that export Prometheus metrics on the port."""
     return {"_metrics_export_port": port}

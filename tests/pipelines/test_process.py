@@ -187,7 +187,8 @@ logs, options = sys.argv[1], {"model": "tanr", "out": "model", **json.loads(sys.
 before = dict(os.environ)
 first = rec.train(logs, address="local", **options)
 assert not ray.is_initialized()
-assert os.environ.keys() - before.keys() <= {"RAY_AUTH_TOKEN", "OMP_NUM_THREADS"}
+added = {name for name in os.environ.keys() - before.keys() if not name.startswith("KMP_")}
+assert added <= {"RAY_AUTH_TOKEN", "OMP_NUM_THREADS"}  # threadpoolctl and scikit-learn set the KMP_
 with session():
     family = psutil.Process().children(recursive=True)
     addresses = [c.laddr.ip for each in family for c in each.net_connections("inet")]
