@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from newsbase.ragged import Ragged, runs
 from newsrec.data.schema import MISSING, Outcomes, reader_groups
-from newsrec.evaluation.evaluator import GROUPS, resampled_means, with_intervals
+from newsrec.evaluation.evaluator import GROUPS, group_sums, resampled_means, with_intervals
 from newsrec.evaluation.metrics import ranking_metrics
 from newsrec.evaluation.served import judge, served_report
 from newsrec.models import scoring
@@ -46,8 +46,7 @@ class Results:
         groups, sums = reader_groups(impressions, GROUPS)[outcomes.rankable], {}
         for name, own in scores.items():
             metrics = ranking_metrics(own, outcomes.clicked)[outcomes.rankable]
-            columns = *metrics.T, np.ones(len(groups))
-            sums[name] = np.stack([np.bincount(groups, each, GROUPS) for each in columns], 1)
+            sums[name] = group_sums(groups, metrics)
         return Results(sums)
 
 

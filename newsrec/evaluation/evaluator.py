@@ -39,6 +39,12 @@ class Sums:
         )
 
 
+def group_sums(groups: np.ndarray, metrics: np.ndarray) -> np.ndarray:
+    """Sum the [n, metrics] by each row's group of readers. A last column counts the rows."""
+    columns = *metrics.T, np.ones(len(groups))
+    return np.stack([np.bincount(groups, column, GROUPS) for column in columns], 1)
+
+
 @cache
 def _draws() -> np.ndarray:
     draws = np.random.default_rng(0).multinomial(GROUPS, np.full(GROUPS, 1 / GROUPS), RESAMPLES)

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from newsrec.data.schema import MISSING, Outcomes, reader_groups
-from newsrec.evaluation.evaluator import GROUPS, resampled_means
+from newsrec.evaluation.evaluator import GROUPS, group_sums, resampled_means
 from newsrec.recommend.lists import make_lists
 from newsrec.recommend.selection import Wish
 from newsrec.recommend.shortlist import Moment, most_read
@@ -87,11 +87,6 @@ def judge(window: Window, impressions: pa.Table, scorers: Mapping[str, Scorer]) 
     return pl.DataFrame(rows, about_types | dict.fromkeys(FIGURES, float), orient="row")
 
 
-def _group_sums(rows: pl.DataFrame) -> np.ndarray:
-    values = np.column_stack([rows.select(FIGURES).to_numpy(), np.ones(len(rows))])
-    return np.stack([np.bincount(rows["group"], column, GROUPS) for column in values.T], 1)
-
-
 def _coverage(rows: pl.DataFrame) -> tuple[float, list[float]]:
     """Return the share of live articles that are in some list, and its interval.
 
@@ -104,8 +99,8 @@ def _coverage(rows: pl.DataFrame) -> tuple[float, list[float]]:
     return share, [max(share - margin, 0.0), min(share + margin, 1.0)]
 
 
-def _figures(rows: pl.DataFrame, newcomers: pl.DataFrame) -> dict[str, Any]:
-    bounds = np.nanpercentile(resampled_means(_group_sums(rows)), [2.5, 97.5], 0).T.tolist()
+def _figures(rows: pl.DataFrame, newcomers: pl.DataFrame, resampled: np.ndarray) -> dict[str, Any]:
+    bounds = np.nanpercentile(resampled, [2.5, 97.5], 0).T.tolist()
     coverage, interval = _coverage(rows)
     return rows.select(FIGURES).mean().row(0, named=True) | {
         "coverage": coverage,
@@ -121,12 +116,14 @@ def served_report(parts: list[pl.DataFrame]) -> dict[str, dict[str, Any]]:
     They are for readers with an earlier click, unless there are none.
     """
     contenders = pl.concat(parts).partition_by("name", as_dict=True) if parts else {}
-    report, sums = {}, {}
+    report, hits = {}, {}
     for (name,), rows in contenders.items():
         counted = rows.filter("returns") if rows["returns"].any() else rows
-        report[name] = _figures(counted, rows.filter(~pl.col("returns")))
-        sums[name] = resampled_means(_group_sums(counted))[:, 0]
+        sums = group_sums(counted["group"].to_numpy(), counted.select(FIGURES).to_numpy())
+        resampled = resampled_means(sums)
+        report[name] = _figures(counted, rows.filter(~pl.col("returns")), resampled)
+        hits[name] = resampled[:, 0]
     for name in report.keys() - {"model"}:
-        lead = np.nanpercentile(sums["model"] - sums[name], [2.5, 97.5]).tolist()
+        lead = np.nanpercentile(hits["model"] - hits[name], [2.5, 97.5]).tolist()
         report[name]["intervals"]["lead_in_hit@10"] = lead
     return report

@@ -34,5 +34,23 @@ class Extractor(Protocol):
     def load(cls, settings: Any, files: Mapping[str, bytes]) -> Self: ...
 
 
+class Stateless:
+    """The part of an extractor that learns nothing from articles, and so has nothing to save."""
+
+    @classmethod
+    def create(cls, settings: object, articles: pa.Table, apply: Apply) -> Self:
+        return cls()
+
+    def adapted(self, articles: pa.Table, apply: Apply) -> Self:
+        return self
+
+    def files(self) -> dict[str, bytes]:
+        return {}
+
+    @classmethod
+    def load(cls, settings: object, files: Mapping[str, bytes]) -> Self:
+        return cls()
+
+
 def main_language(articles: pa.Table) -> str:
     return language_of(articles["title"][:: max(len(articles) // 2000, 1)].to_pylist())

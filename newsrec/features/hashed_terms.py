@@ -1,7 +1,6 @@
 """A title's distinct words as hashes, so that words which training never met still match."""
 
 import zlib
-from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +8,7 @@ import pyarrow as pa
 from newsbase.ragged import Ragged, flat
 from newsbase.text.transforms import Apply
 from newsbase.text.words import TOKEN, fold, tidy
+from newsrec.features.base import Stateless
 
 VOCABULARY = 2**17
 """The number of hashes. The hash 0 fills up a short title."""
@@ -28,7 +28,7 @@ def _terms(title: str) -> list[int]:
     return list(hashes)[:TERMS_PER_TITLE]
 
 
-class HashedTerms:
+class HashedTerms(Stateless):
     """Each article has one value: its TERMS_PER_TITLE hashes. It is its own text transform."""
 
     key = "hashed-terms-1"
@@ -37,22 +37,8 @@ class HashedTerms:
     def __call__(self, texts: list[str]) -> pa.Array:
         return pa.array(map(_terms, texts), pa.list_(pa.int32()))
 
-    @classmethod
-    def create(cls, settings: object, articles: pa.Table, apply: Apply) -> "HashedTerms":
-        return cls()
-
-    def adapted(self, articles: pa.Table, apply: Apply) -> "HashedTerms":
-        return self
-
     def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
         terms = Ragged.from_arrow(apply(self, flat(articles["title"])))
         matrix = np.zeros((len(articles), TERMS_PER_TITLE), np.int32)
         matrix[terms.owner, terms.place] = terms.values
         return Ragged(matrix, np.arange(len(articles) + 1))
-
-    def files(self) -> dict[str, bytes]:
-        return {}
-
-    @classmethod
-    def load(cls, settings: object, files: Mapping[str, bytes]) -> "HashedTerms":
-        return cls()

@@ -33,7 +33,6 @@ class HeadlineEncoder(nn.Module):
 
     def __init__(self, width: int, topics: int, topic_weight: float) -> None:
         super().__init__()
-        self.topic_weight = topic_weight
         self.topics = topics = topics if topic_weight else 0
         self.register_buffer("topic_weights", torch.zeros(topics, width))
         self.register_buffer("topic_bias", torch.zeros(topics))

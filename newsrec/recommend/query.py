@@ -53,7 +53,8 @@ class Query(Asker):
     """Whether to give reasons."""
 
     def __post_init__(self) -> None:
-        for name in ("history", "topics", "exclude_topics", "blocked"):
+        super().__post_init__()
+        for name in ("topics", "exclude_topics", "blocked"):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"{name} takes a list, even of one.")
         if not 1 <= self.k <= MAX_K:

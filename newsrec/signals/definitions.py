@@ -38,7 +38,7 @@ class Signal:
     """The part of the reasons that it adds to."""
     formula: Formula
     helps: bool
-    """Whether its weight must not be negative. Few clicks could otherwise teach such nonsense."""
+    """Whether its weight is kept from being negative, which a small log could teach by chance."""
 
 
 SIGNALS: dict[str, Signal] = {}
@@ -177,7 +177,7 @@ def times_seen(e: Evidence) -> np.ndarray:
 
 @signal("seen_before")
 def seen(e: Evidence) -> np.ndarray:
-    """Whether there was such an impression."""
+    """Whether any of the reader's earlier impressions had the article."""
     return e.recollections[TIMES_SEEN] > 0
 
 
@@ -306,7 +306,7 @@ def nearest_click(e: Evidence) -> np.ndarray:
 
 @signal("history", helps=True)
 def nearest_three(e: Evidence) -> np.ndarray:
-    """The mean of the three largest."""
+    """The mean of the three largest cosines to the reader's clicks."""
     return e.cosines[cosines.NEAREST_THREE]
 
 
@@ -318,7 +318,7 @@ def last_click(e: Evidence) -> np.ndarray:
 
 @signal("history", helps=True)
 def last_five(e: Evidence) -> np.ndarray:
-    """The mean cosine to the last five."""
+    """The mean cosine to the last five clicks."""
     return e.cosines[cosines.LAST_FIVE]
 
 

@@ -107,9 +107,9 @@ class Reach(NamedTuple):
     history: int
     """How many of the newest clicks count."""
     delay: int
-    focus: float = 0.0
+    focus: float
     """How much more a click weighs for being similar to the candidate."""
-    extends_history: bool = True
+    extends_history: bool
     """Whether remembered clicks that a history lacks are added to it."""
 
 

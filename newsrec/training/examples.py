@@ -11,6 +11,20 @@ from newsrec.data.schema import MISSING, PLACE_BITS, Outcomes
 from newsrec.models.batches import Batch, TrainingBatch, features_of, recent_history
 
 
+def clicks_first(outcomes: Outcomes, ignored: Ragged) -> tuple[np.ndarray, Ragged]:
+    """Return the impression of each click on a known article, and a row for each such click.
+
+    A row holds positions among all candidates: the click's, and then its impression's `ignored`.
+    """
+    shown = outcomes.candidates
+    is_usable = (shown.values != MISSING) & (ignored.lengths > 0)[shown.owner]
+    clicks = np.flatnonzero(outcomes.clicked & is_usable)
+    owners = shown.owner[clicks]
+    others = ignored.take(owners)
+    places = np.insert(others.values, others.offsets[:-1], clicks)
+    return owners, Ragged(places, others.offsets + np.arange(len(clicks) + 1))
+
+
 def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
     """Return one row per click, with its history, and the click and non-clicks as candidates.
 
@@ -20,14 +34,8 @@ def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
     outcomes = Outcomes.of(impressions)
     shown = outcomes.candidates
     known, index = shown.values != MISSING, shown.like(np.arange(len(shown.values)))
-    ignored = index.where(known & ~outcomes.clicked)
-    clicks = np.flatnonzero(known & outcomes.clicked & (ignored.lengths > 0)[shown.owner])
-    owner = shown.owner[clicks]
-    others = ignored.take(owner)
-    chosen = Ragged(
-        np.insert(others.values, others.offsets[:-1], clicks),
-        others.offsets + np.arange(len(clicks) + 1),
-    )
+    owner, chosen = clicks_first(outcomes, index.where(known & ~outcomes.clicked))
+    clicks = chosen.values[chosen.offsets[:-1]]
     history = recent_history(Ragged.from_arrow(impressions["history"]), history_limit)
     identity = pl.DataFrame(impressions.select(["id", "user", "time"])).hash_rows().to_numpy()
     impression = (identity[owner] >> PLACE_BITS + 1).astype(np.int64)

@@ -20,6 +20,7 @@ from newsrec.recommend.lists import start_lists
 from newsrec.recommend.selection import Wish
 from newsrec.signals.evidence import Requests
 from newsrec.signals.replay import Window
+from newsrec.training.examples import clicks_first
 
 CANDIDATES_PER_BLOCK = 100_000
 
@@ -48,10 +49,7 @@ def _per_click(outcomes: Outcomes, negatives: int, seeds: np.ndarray) -> tuple[n
     chance = (pl.Series(seeds[shown.owner] + shown.place).hash().to_numpy() >> 32) / 2**32
     ignored = shown.like(np.argsort(shown.owner + chance))
     ignored = ignored.where((known & ~outcomes.clicked)[ignored.values]).head(negatives)
-    clicks = np.flatnonzero(known & outcomes.clicked & (ignored.lengths > 0)[shown.owner])
-    others = ignored.take(shown.owner[clicks])
-    places = np.insert(others.values, others.offsets[:-1], clicks)
-    return shown.owner[clicks], Ragged(places, others.offsets + np.arange(len(clicks) + 1))
+    return clicks_first(outcomes, ignored)
 
 
 def signal_rows(
