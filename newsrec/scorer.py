@@ -35,8 +35,9 @@ class Scorer:
 
     def queue(self, events: Events, counts: Counts) -> None:
         """Queue events, which are in time order, as this model counts them."""
-        has_audience = isinstance(self.model, SignalModel) and "audience" in self.model.signals
-        vectors = self.articles.coarse_of if has_audience and len(self.articles.numbers) else None
+        signals = self.model.signals if isinstance(self.model, SignalModel) else []
+        needs_vectors = "audience" in signals or "taste" in signals
+        vectors = self.articles.coarse_of if needs_vectors and len(self.articles.numbers) else None
         counts.expect(events, vectors, self.settings.count_repeats)
 
     def evidence(self, requests: Requests, candidates: Ragged, counts: Counts) -> Evidence:

@@ -11,6 +11,7 @@ from newsbase.errors import InputError
 from newsbase.ragged import Ragged
 from newsrec import Recommender
 from newsrec.data.context import context_text
+from newsrec.data.readers import histories
 from newsrec.data.schema import HOUR, IMPRESSIONS, MINUTE, TIME
 from newsrec.data.sources import read_logs
 from newsrec.ranker import Ranker
@@ -283,3 +284,26 @@ def test_taking_back_what_was_never_counted_leaves_no_negative_count():
     asked = np.array([5]), Ragged.from_lists([[1]]), one + HOUR, 0
     assert sums.look_up(*asked, signed=True).own.item() == pytest.approx(-0.5)
     assert sums.look_up(*asked).own.item() == 0
+
+
+def test_taste_is_counted_for_a_model_without_the_audience(last_signals):
+    log = [(0, {0: True, 1: False}), (HOUR, {0: False, 1: False})]
+    expected = last_signals(log)["taste"]
+    assert expected.any()
+    np.testing.assert_array_equal(last_signals(log, signals=["taste"])["taste"], expected)
+
+
+def test_the_number_of_windows_follows_the_rows_and_not_the_years(articles, ranker):
+    def windows(step):
+        log = table([(step * n, {0: True, 1: False}) for n in range(100)])
+        return len(support.windows(log, articles, ranker()))
+
+    assert windows(7 * 24 * HOUR) == windows(HOUR) <= 3
+
+
+def test_one_heavy_readers_histories_come_in_blocks_of_bounded_size():
+    log = table([(n, {n % 5: True}, "bot") for n in range(6000)])
+    unsupplied = pa.nulls(len(log), IMPRESSIONS.field("history").type)
+    blocks = histories.assemble(log.set_column(4, "history", unsupplied))
+    sizes = [len(Ragged.from_arrow(block["history"]).values) for block in blocks]
+    assert sum(sizes) > 2 * histories.VALUES_PER_BLOCK >= 2 * max(sizes)
