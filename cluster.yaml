@@ -54,11 +54,13 @@ worker_setup_commands: []
 head_start_ray_commands:
   - ray stop
   - >-
-    set -a; test ! -f ~/newsdesk/cluster.env || . ~/newsdesk/cluster.env; ulimit -n 65536;
+    set -a; RAY_SERVE_ENABLE_HA_PROXY=1; RAY_SERVE_THROUGHPUT_OPTIMIZED=1;
+    test ! -f ~/newsdesk/cluster.env || . ~/newsdesk/cluster.env; ulimit -n 65536;
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
   - >-
-    set -a; test ! -f ~/newsdesk/cluster.env || . ~/newsdesk/cluster.env; ulimit -n 65536;
+    set -a; RAY_SERVE_ENABLE_HA_PROXY=1; RAY_SERVE_THROUGHPUT_OPTIMIZED=1;
+    test ! -f ~/newsdesk/cluster.env || . ~/newsdesk/cluster.env; ulimit -n 65536;
     ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

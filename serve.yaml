@@ -3,7 +3,8 @@
 # Every machine needs Newsdesk installed, and these in its environment when Ray starts:
 #   NEWSDESK_API_KEY   the key that clients send
 #   NEWSDESK_STORE     postgresql://USER:PASSWORD@HOST/DATABASE
-#   RAY_SERVE_ENABLE_HA_PROXY=1 and RAY_SERVE_THROUGHPUT_OPTIMIZED=1, for the fast ingress
+#   RAY_SERVE_ENABLE_HA_PROXY=1 and RAY_SERVE_THROUGHPUT_OPTIMIZED=1, for the fast ingress.
+#   cluster.yaml sets those two.
 proxy_location: EveryNode
 http_options:
   host: 0.0.0.0

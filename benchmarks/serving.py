@@ -1,136 +1,115 @@
-"""Requests per second through Serve, beside an empty deployment that reads the same bodies; then a
-model swap and a killed replica under load. It needs `wrk`, and sends to loopback only.
+"""Requests per second on `newsdesk serve` with one replica, beside an empty deployment that reads
+the same bodies behind the same ingress. It needs `wrk`.
 
-python -m benchmarks.serving REC_MODEL OTHER_REC_MODEL KEYWORD_MODEL NEWS_TSV CORPUS
-
-For the HAProxy ingress, set RAY_SERVE_ENABLE_HA_PROXY=1 and RAY_SERVE_THROUGHPUT_OPTIMIZED=1. That
-opens ports beyond loopback, so do it in a network namespace.
+python -m benchmarks.serving REC_MODEL LIVE_ARTICLES NEWS_TSV... [--keywords MODEL]
 """
 
-import json
-import random
-import re
-import signal
-import subprocess
-import sys
+import argparse
 import tempfile
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
-import ray
 import requests
 from ray import serve
 
-from newsrec.data.readers.articles import read_articles
+from benchmarks.traffic import PORT, URL, Result, Traffic, first_articles, load, renewed
 from pipelines import common
 from serve.apps import QUIET
-from serve.client import Client
-from serve.store import tables
-from serve.store.database import Database
 
-PORT, CONNECTIONS, SECONDS = 8931, 16, 5
-URL = f"http://127.0.0.1:{PORT}"
-SCRIPT = """
-local bodies, n = {}, 0
-for line in io.lines("%s") do bodies[#bodies + 1] = line end
-request = function()
-  n = n %% #bodies + 1
-  return wrk.format("POST", nil, {["Content-Type"] = "application/json"}, bodies[n])
-end
-done = function(run, latency)
-  local e = run.errors
-  print("RESULT", run.requests * 1e6 / run.duration, latency:percentile(50) / 1e3,
-        latency:percentile(99) / 1e3, e.status + e.read + e.write + e.timeout, run.requests)
-end
-"""
+READERS, IMPRESSIONS_EACH = 2_000, 50
+ROUNDS, SECONDS = 3, 4
+BATCH, STREAMED = 1_000, 4_000
 
 
-def start_load(path: str, bodies: list[dict], folder: Path, seconds: int) -> subprocess.Popen:
-    (folder / "bodies").write_text("".join(f"{json.dumps(body)}\n" for body in bodies))
-    (folder / "load.lua").write_text(SCRIPT % (folder / "bodies"))
-    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}", "--timeout=30", "-s", folder / "load.lua"]
-    return subprocess.Popen(["wrk", *options, URL + path], stdout=subprocess.PIPE, text=True)
+@serve.deployment(max_ongoing_requests=64, ray_actor_options={"num_cpus": 0}, logging_config=QUIET)
+async def empty(request):
+    await request.body()
+    return {}
 
 
-def result(load: subprocess.Popen) -> list[float]:
-    """Requests/s, p50 and p99 in ms, failures, requests."""
-    return list(map(float, re.findall("RESULT(.*)", load.communicate()[0])[0].split()))
+def median(results: list[Result]) -> Result:
+    return sorted(results)[len(results) // 2]
 
 
-def lost_writes(database: Database) -> tuple[int, int]:
-    """Acknowledged events that the store lacks after their replica is killed, and all of them."""
-
-    def write(client: int) -> list[str]:
-        acknowledged, deadline = [], time.monotonic() + 25
-        for name in (f"{client}-{number}" for number in range(5000)):
-            if time.monotonic() > deadline:
-                break
-            body = {"events": [{"id": name, "user": "u", "shown": ["N1"]}]}
-            with suppress(requests.RequestException):
-                if requests.post(f"{URL}/rec/events", json=body, timeout=30).ok:
-                    acknowledged.append(name)
-            time.sleep(0.02)
-        return acknowledged
-
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        writers = pool.map(write, range(CONNECTIONS))
-        time.sleep(3)
-        for actor in ray.util.list_named_actors(all_namespaces=True):
-            if actor["name"].startswith("SERVE_REPLICA::rec#"):
-                ray.kill(ray.get_actor(**actor))
-        acknowledged = {name for names in writers for name in names}
-    stored = {row.id for row in database.rows(tables.impressions.select())}
-    return len(acknowledged - stored), len(acknowledged)
+def compare(label: str, path: str, bodies: list[dict]) -> None:
+    """Load the route and the empty deployment in turn, and print the median round of each."""
+    load(path, bodies, 1)
+    rounds = [(load("/empty", bodies, SECONDS), load(path, bodies, SECONDS)) for _ in range(ROUNDS)]
+    bare, ours = (median(list(each)) for each in zip(*rounds, strict=True))
+    print(f"{label:22}{ours} | empty {bare} | {ours.rate / bare.rate:.1%}", flush=True)
 
 
-def main(rec: str, other: str, keywords: str, news: str, corpus: str) -> None:
-    ids, pick = read_articles(news)["id"].to_pylist(), random.Random(0)
-    titles = [json.loads(line)["title"] for line in Path(corpus).read_text("utf-8").splitlines()]
-    histories = [{"history": pick.sample(ids, 50)} for _ in range(500)]
-    loads = {
-        "/rec/score": [each | {"candidates": pick.sample(ids, 100)} for each in histories],
-        "/rec/recommend": histories,
-        "/keywords/generate": [{"titles": [title]} for title in titles],
-    }
+def post_events(session: requests.Session, **body: object) -> None:
+    session.post(f"{URL}/rec/events", timeout=60, **body).raise_for_status()
+
+
+def while_streaming(bodies: list[dict], traffic: Traffic) -> None:
+    """Recommend with and without a steady stream of events, once those have begun to count."""
+    batches = [
+        requests.Request(
+            "POST", f"{URL}/rec/events", json={"events": traffic.events(BATCH, 90)}
+        ).prepare()
+        for _ in range(STREAMED // BATCH * (ROUNDS * SECONDS + 3))
+    ]
+
+    def stream() -> None:
+        with requests.Session() as session:
+            for number, batch in enumerate(batches):
+                time.sleep(max(start + number * BATCH / STREAMED - time.monotonic(), 0))
+                session.send(batch, timeout=60).raise_for_status()
+
+    alone = load("/rec/recommend", bodies, ROUNDS * SECONDS)
+    start, thread = time.monotonic(), threading.Thread(target=stream)
+    thread.start()
+    time.sleep(2)
+    beside = load("/rec/recommend", bodies, ROUNDS * SECONDS)
+    thread.join()
+    sent = len(batches) * BATCH / (time.monotonic() - start)
+    print(
+        f"{'recommend + stream':22}{beside} | {sent:.0f} events/s | {beside.rate / alone.rate:.0%}"
+    )
+
+
+def main(model: str, count: int, news: list[str], keywords: str | None) -> None:
+    articles, traffic = first_articles(news, count), Traffic(count, READERS, click_rate=1)
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory() as folder,
         common.serve(
-            rec=rec,
+            rec=model,
             keywords=keywords,
-            articles=news,
-            store=f"sqlite:///{scratch}/store.db",
+            articles=articles,
+            store=f"sqlite:///{folder}/store.db",
             port=PORT,
             max_replicas=1,
         ),
+        requests.Session() as session,
     ):
-
-        @serve.deployment(
-            max_ongoing_requests=64, ray_actor_options={"num_cpus": 0}, logging_config=QUIET
-        )
-        async def empty(request):
-            await request.body()
-            return {}
-
-        folder, database = Path(scratch), Database(f"sqlite:///{scratch}/store.db")
         serve.run(empty.bind(), name="empty", route_prefix="/empty")
-        for path, bodies in loads.items():
-            rates = []
-            for target in ("/empty", path):
-                result(start_load(target, bodies, folder, 1))
-                rate, p50, p99, failed, _ = result(start_load(target, bodies, folder, SECONDS))
-                rates.append(rate)
-                print(f"{target:20} {rate:6.0f}/s, {p50=:.1f} ms, {p99=:.1f} ms, {failed=:.0f}")
-            print(f"{'':20} {rates[1] / rates[0]:.0%} of the empty deployment", flush=True)
-
-        load = start_load("/rec/score", loads["/rec/score"], folder, 300)
-        Client(URL).change("rec", str(Path(other).resolve()))
-        time.sleep(1)
-        load.send_signal(signal.SIGINT)
-        print("Swap: {:.0f} of {:.0f} requests failed".format(*result(load)[3:]), flush=True)
-        print("Killed replica: {} of {} acknowledged writes lost".format(*lost_writes(database)))
+        for left in range(READERS * IMPRESSIONS_EACH // BATCH, 0, -1):
+            post_events(session, json={"events": traffic.events(BATCH, seconds_ago=100 * left)})
+        time.sleep(5)
+        pairs = zip(traffic.articles(500, 50), traffic.articles(500, 100), strict=True)
+        scores = [{"history": history, "candidates": shown} for history, shown in pairs]
+        by_user = [{"user": user} for user in traffic.users(READERS)]
+        compare("score", "/rec/score", scores)
+        compare("recommend by user", "/rec/recommend", by_user)
+        compare(
+            "recommend by history", "/rec/recommend", [{"history": s["history"]} for s in scores]
+        )
+        if keywords:
+            titles = articles["title"].to_pylist()[:2000]
+            compare("keywords", "/keywords/generate", [{"titles": [each]} for each in titles])
+        crowd = Traffic(count, 100_000, click_rate=0.3, seed=1)
+        compare("one event", "/rec/events", [renewed([each]) for each in crowd.events(50_000)])
+        while_streaming(by_user, crowd)
+        batches = load("/rec/events", [renewed(crowd.events(BATCH)) for _ in range(100)], 10)
+        print(f"{'1,000 events':22}{batches} | {batches.rate * BATCH:.0f} events/s")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("model")
+    parser.add_argument("count", type=int)
+    parser.add_argument("news", nargs="+")
+    parser.add_argument("--keywords")
+    main(**vars(parser.parse_args()))

@@ -20,7 +20,7 @@ from newsbase.text.hashing import HashedWords
 from newsbase.text.transforms import Apply, directly
 from newsbase.training.loop import CPU
 from newsrec import formats
-from newsrec.data.schema import NEVER, NO_TOPIC, article_keys, milliseconds
+from newsrec.data.schema import NO_TOPIC, article_keys, has_title, milliseconds
 from newsrec.data.summary import Summary
 from newsrec.features import EXTRACTORS, Extractor
 from newsrec.models import MODELS, scoring
@@ -159,10 +159,11 @@ class Ranker:
             encodings,
             numbers=np.arange(len(articles)),
             titles=articles["title"].to_pylist(),
+            is_titled=has_title(articles),
             topic=topics,
             topic_share=self.shares_of(topics),
             published=milliseconds(articles["published"]),
-            added=np.full(len(articles), NEVER),
+            added=milliseconds(articles["added"]),
         )
         return Scorer(self.model, columns)
 

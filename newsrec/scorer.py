@@ -33,11 +33,15 @@ class Scorer:
     def story_encoding(self) -> str:
         return self.model.story_encoding or STORY
 
+    @property
+    def counts_vectors(self) -> bool:
+        """Whether the model has signals that need sums of coarse vectors."""
+        signals = self.model.signals if isinstance(self.model, SignalModel) else []
+        return ("audience" in signals or "taste" in signals) and len(self.articles.numbers) > 0
+
     def queue(self, events: Events, counts: Counts) -> None:
         """Queue events, which are in time order, as this model counts them."""
-        signals = self.model.signals if isinstance(self.model, SignalModel) else []
-        needs_vectors = "audience" in signals or "taste" in signals
-        vectors = self.articles.coarse_of if needs_vectors and len(self.articles.numbers) else None
+        vectors = self.articles.coarse_of if self.counts_vectors else None
         counts.expect(events, vectors, self.settings.count_repeats)
 
     def evidence(self, requests: Requests, candidates: Ragged, counts: Counts) -> Evidence:

@@ -21,6 +21,8 @@ LIVE_SIGNALS = [
 
 
 def table(name: str, rows: pa.Table) -> pa.Table:
+    if name == "articles.parquet":
+        return rows.add_column(6, "added", pa.nulls(len(rows), pa.timestamp("ms", "UTC")))
     if not name.startswith("impressions/"):
         return rows
     return rows.append_column("context", pa.nulls(len(rows), pa.string()))

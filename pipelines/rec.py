@@ -21,7 +21,7 @@ Logs and articles are paths, URIs, or pandas, polars, Arrow or Ray tables. A mis
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder, check_target
@@ -410,13 +410,13 @@ def import_logs(
         store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
         articles, since, until, address, **options: See this module's docstring.
     """
-    from serve import transfer
+    from serve import importing
     from serve.store.database import Database
 
     source = open_log(logs, reading_of(options, articles=articles, since=since, until=until))
     database = Database(store_url(store))
     with runner_for([source], address) as runner:
-        return Transfer(**transfer.import_logs(database, Logs.read([source], runner)))
+        return Transfer(**importing.import_logs(database, Logs.read([source], runner)))
 
 
 def export(
@@ -426,6 +426,7 @@ def export(
     since: Time = None,
     until: Time = None,
     timezone: str = "UTC",
+    format: Literal["parquet", "mind"] = "parquet",
 ) -> Transfer:
     """Write the serving store as logs that `train` reads.
 
@@ -436,9 +437,12 @@ def export(
             so that `evaluate` knows what the server knew.
         until: Impressions from this time on are left out.
         timezone: The zone of `since` and `until`, if they name none.
+        format: `parquet` has every field. `mind` is MIND's TSV, which has no place for contexts,
+            the times of clicks, dismissals or dates of arrival.
     """
-    from serve import transfer
+    from serve import exporting
     from serve.store.database import Database
 
     times = period(Reading(timezone=timezone, since=since, until=until))
-    return Transfer(**transfer.export_logs(Database(store_url(store), create=False), out, *times))
+    database = Database(store_url(store), create=False)
+    return Transfer(**exporting.export_logs(database, out, *times, format))

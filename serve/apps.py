@@ -1,5 +1,6 @@
 """The three Serve applications. `rec`, `keywords` and `console` are what a config file names."""
 
+import gc
 import os
 from typing import Any
 
@@ -14,6 +15,7 @@ from newsbase.reading import Reading
 from serve import bootstrap
 from serve.console.app import console_api
 from serve.engines import ENGINES
+from serve.http.guard import MANY_UPLOADS
 from serve.http.keyword_api import keyword_api
 from serve.http.rec_api import rec_api
 from serve.settings import API_KEY, STORE, ServeSettings
@@ -21,6 +23,9 @@ from serve.slot import Slot
 from serve.store.database import Database
 
 APIS: dict[str, Any] = {"rec": rec_api, "keywords": keyword_api}
+QUEUES = 6
+"""A replica limits each sort of request by itself. Serve's one limit must leave room for them all,
+or writes that wait for a stuck store would take the places of scores."""
 QUIET = {"enable_access_log": False}  # a path can hold a reader's id
 
 
@@ -28,6 +33,8 @@ class Replica:
     """One replica. It holds the model itself, since a hop to another deployment halves the rate."""
 
     def __init__(self, kind: str, store: str, api_key: str | None, settings: ServeSettings) -> None:
+        if not settings.replica_gpus:  # Ray leaves all visible to a process that reserves none
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         torch.set_num_threads(max(int(settings.replica_cpus), 1))
         self._serving = metrics.Gauge(
             "newsdesk_model", "1 for the version being served", ("version",)
@@ -35,6 +42,7 @@ class Replica:
         self._version = ""
         self._slot = Slot(ENGINES[kind], Database(store), settings, self._announce)
         self._api: FastAPI = APIS[kind](self._slot, api_key)
+        gc.set_threshold(50_000)  # at Python's 700, a batch of events is searched again and again
 
     def _announce(self, version: str) -> None:
         if self._version:
@@ -54,8 +62,8 @@ def application(kind: str, store: str, api_key: str | None, settings: ServeSetti
     deployment = serve.deployment(
         serve.ingress()(Replica),
         name=kind,
-        ray_actor_options={"num_cpus": settings.replica_cpus},
-        max_ongoing_requests=settings.max_requests,
+        ray_actor_options={"num_cpus": settings.replica_cpus, "num_gpus": settings.replica_gpus},
+        max_ongoing_requests=QUEUES * settings.most_waiting + 2 * MANY_UPLOADS,
         max_queued_requests=settings.max_queued,
         backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
         autoscaling_config=AutoscalingConfig(
@@ -77,6 +85,7 @@ def console_application(api_key: str | None) -> Application:
         return console_api(api_key)
 
     options: dict[str, Any] = {"ray_actor_options": {"num_cpus": 0}, "logging_config": QUIET}
+    options["max_ongoing_requests"] = 2 * MANY_UPLOADS
     return serve.deployment(serve.ingress(build)(), name="console", **options).bind()
 
 

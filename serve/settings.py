@@ -1,6 +1,8 @@
 """How the applications run."""
 
+import ipaddress
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +13,12 @@ API_KEY, STORE = "NEWSDESK_API_KEY", "NEWSDESK_STORE"
 """Environment variables. Secrets stay out of command lines and config files."""
 
 
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    return False
+
+
 class ServeSettings(Settings):
     """The settings of one application."""
 
@@ -18,12 +26,14 @@ class ServeSettings(Settings):
     max_replicas: int = Field(4, ge=1)
     replica_cpus: float = Field(0, ge=0)
     """What each replica reserves. On a cluster, 1 makes Ray add machines as replicas grow."""
+    replica_gpus: float = Field(0, ge=0)
+    """The GPUs that each replica reserves. It uses no others."""
     target_requests: int = Field(24, ge=1)
     """Replicas are added while each has more requests than this in progress."""
     max_requests: int = Field(64, ge=1)
-    """The most that a replica takes at once."""
+    """The most that a replica scores at once."""
     max_queued: int = Field(128, ge=1)
-    """Requests that may wait beyond those, per proxy. Further ones get 429."""
+    """Requests that may wait beyond those, per replica. Further ones get 429."""
     upscale_delay: float = Field(5, ge=0)
     """Seconds of high load before a replica is added."""
     downscale_delay: float = Field(120, ge=0)
@@ -31,7 +41,9 @@ class ServeSettings(Settings):
     timezone: str = "UTC"
     """The zone of times that name none."""
     window_hours: float = Field(168, gt=0, le=1e6)
-    """Only articles and events this recent are held in memory, and recommended."""
+    """Only articles this recent are held in memory, and recommended."""
+    retention_days: float | None = Field(None, ge=1, le=1e5)
+    """Older impressions are deleted from the store. By default all are kept."""
     live: bool | None = None
     """Overrides the recommender's own setting."""
     feedback_delay: float | None = Field(None, ge=0, le=86_400)
@@ -42,6 +54,11 @@ class ServeSettings(Settings):
     fatigue: float | None = Field(None, ge=0, le=100)
     explore: float | None = Field(None, ge=0, le=1)
     """These three override the recommender's list rules."""
+
+    @property
+    def most_waiting(self) -> int:
+        """How many requests of one sort a replica holds before it answers 429."""
+        return self.max_requests + self.max_queued
 
     @model_validator(mode="after")
     def _check(self) -> Self:

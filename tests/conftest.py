@@ -153,7 +153,7 @@ def postgres():
     """The URL of a fresh database on the server that NEWSDESK_TEST_POSTGRES names."""
     if not (server := os.environ.get("NEWSDESK_TEST_POSTGRES")):
         pytest.skip("NEWSDESK_TEST_POSTGRES is not set")
-    from serve.store.database import parse_url
+    from serve.store.dialects import parse_url
 
     url, name = parse_url(server), f"newsdesk_test_{uuid.uuid4().hex}"
     with sa.create_engine(url, isolation_level="AUTOCOMMIT").connect() as admin:

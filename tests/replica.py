@@ -5,7 +5,7 @@ import requests
 import uvicorn
 from fastapi import FastAPI
 
-from serve import bootstrap
+from serve import bootstrap, local_token
 from serve.console.app import console_api
 from serve.engines import ENGINES
 from serve.http.keyword_api import keyword_api
@@ -34,6 +34,7 @@ class Replica:
         eventually(lambda: self.server.started)
 
     def call(self, method, path, status=200, **options):
+        options.setdefault("headers", {local_token.HEADER: local_token.token_file().read_text()})
         response = requests.request(method, self.url + path, timeout=60, **options)
         assert response.status_code == status, response.text
         return response.json()

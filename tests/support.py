@@ -162,3 +162,11 @@ def with_earlier_clicks(rows):
         clicks.setdefault(row[1], []).extend(clicked)
     earlier = (" ".join(a for at, a in clicks[row[1]] if at < moment(row)) for row in rows)
     return [[*row[:3], history, row[4]] for row, history in zip(rows, earlier, strict=True)]
+
+
+def stalled_upload(url, sent=10):
+    """A connection that has sent the start of a request's body, and sends no more."""
+    connection = socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), timeout=30)
+    head = "POST /rec/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 500000\r\n\r\n"
+    connection.sendall(head.encode() + b" " * sent)
+    return connection

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Self, TypeVar
 
 import pyarrow as pa
@@ -83,6 +83,10 @@ def to_milliseconds(moment: datetime | None) -> int:
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
+def to_datetime(milliseconds: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds)
+
+
 def articles_table(articles: Iterable[Article | Mapping[str, Any]]) -> pa.Table:
     rows = [article.model_dump() for article in parsed(Article, articles)]
     return pa.Table.from_pylist(rows, schema.ARTICLES)
@@ -91,7 +95,8 @@ def articles_table(articles: Iterable[Article | Mapping[str, Any]]) -> pa.Table:
 def _event(given: Impression) -> Event:
     context = context_text(given.placement, given.context)
     time = to_milliseconds(given.time)
-    return Event("", given.user or "", time, given.shown, given.clicked, context=context)
+    reader = given.user or ""
+    return Event("", reader, time, given.shown, given.clicked, None, context, given.dismissed)
 
 
 def logged_events(impressions: pa.Table, ids: Sequence[str]) -> list[Event]:
@@ -111,19 +116,14 @@ def logged_events(impressions: pa.Table, ids: Sequence[str]) -> list[Event]:
 
 def observations(
     given: Iterable[Impression | Mapping[str, Any]] | Data, ids: Iterable[str], reading: Reading
-) -> tuple[list[Event], list[Impression]]:
-    """Return the impressions in records, in a table of them, or in a log of the articles `ids`.
-
-    The second result has the records that dismiss articles.
-    """
+) -> list[Event]:
+    """Return the impressions in records, in a table of them, or in a log of the articles `ids`."""
     if is_data(given):
         source = as_input(given, "impressions")
         if not (isinstance(source, Frame) and "shown" in source.names):
-            return _events_in_log(source, list(ids), reading), []
+            return _events_in_log(source, list(ids), reading)
         given = source.records(set(source.names) & set(Impression.model_fields))
-    records = parsed(Impression, given)
-    events = [_event(each) for each in records if each.shown or each.clicked]
-    return events, [each for each in records if each.dismissed]
+    return list(map(_event, parsed(Impression, given)))
 
 
 def _events_in_log(source: Input, ids: list[str], reading: Reading) -> list[Event]:

@@ -35,6 +35,7 @@ ARTICLES = pa.schema(
         ("entities", pa.string()),  # MIND's JSON for the title
         ("topic", pa.string()),
         ("published", TIME),
+        ("added", TIME),  # when a serving store got it; only an export has this
     ]
 )
 
@@ -81,6 +82,10 @@ def article_keys(articles: pa.Table) -> np.ndarray:
     return text_keys(
         map("{}\t{}".format, articles["id"].to_pylist(), articles["title"].to_pylist())
     )
+
+
+def has_title(articles: pa.Table) -> np.ndarray:
+    return np.array([bool(title.strip()) for title in articles["title"].to_pylist()], bool)
 
 
 def reader_groups(impressions: pa.Table, groups: int) -> np.ndarray:

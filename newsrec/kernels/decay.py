@@ -110,13 +110,17 @@ def sweep(
 
 @compiled("values")
 def add_sorted(
-    keys: np.ndarray, values: np.ndarray, some_keys: np.ndarray, more: np.ndarray
+    keys: np.ndarray, values: np.ndarray, some_keys: np.ndarray, more: np.ndarray, scale: np.ndarray
 ) -> None:
-    """Add `more` to the values of `some_keys`, which are among `keys`. Both are sorted."""
+    """Add `more` to the values of `some_keys`, which are among `keys`. Both are sorted.
+
+    `scale` has a factor for each half-life of `more`.
+    """
     slot = 0
     for i in range(len(some_keys)):
         while keys[slot] != some_keys[i]:
             slot += 1
         for life in range(values.shape[1]):
             for column in range(values.shape[2]):
-                values[slot, life, column] += more[i, life, column]
+                value = more[i, life, column] * scale[life]
+                values[slot, life, column] += value if abs(value) > 1e-30 else 0

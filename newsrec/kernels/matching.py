@@ -116,34 +116,16 @@ def row_dots(
 def find_in_rows(
     values: np.ndarray, value_offsets: np.ndarray, wanted: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
-    """Return the position in `values` of each wanted number within its own row, or -1."""
-    out = np.full(len(wanted), -1)
-    for row in range(len(offsets) - 1):
-        start, stop = value_offsets[row], value_offsets[row + 1]
-        for place in range(offsets[row], offsets[row + 1]):
-            found = -1
-            for i in range(start, stop):
-                found = max(found, i if values[i] == wanted[place] else -1)
-            out[place] = found
-    return out
+    """Return the last position in `values` of each wanted number within its own row, or -1.
 
-
-@compiled()
-def top(values: np.ndarray, allowed: np.ndarray, count: int, floor: float) -> np.ndarray:
-    """Return the places of up to `count` allowed values above `floor`, largest first.
-
-    Of equal values the later ones win, since a catalogue's later rows tend to be newer.
+    The numbers are -1 or more.
     """
-    places = np.empty(count, np.int64)
-    held = 0
-    for place in range(len(values) - 1, -1, -1):
-        if values[place] > floor and allowed[place]:
-            held = min(held + 1, count)
-            i = held - 1
-            while i and values[places[i - 1]] < values[place]:
-                places[i] = places[i - 1]
-                i -= 1
-            places[i] = place
-            if held == count:
-                floor = values[places[-1]]
-    return places[:held]
+    out = np.full(len(wanted), -1)
+    latest = np.full(values.max() + 2 if len(values) else 0, -1, np.int32)
+    for row in range(len(offsets) - 1):
+        for i in range(value_offsets[row], value_offsets[row + 1]):
+            latest[values[i] + 1] = i
+        for place in range(offsets[row], offsets[row + 1]):
+            if wanted[place] + 1 < len(latest) and latest[wanted[place] + 1] >= value_offsets[row]:
+                out[place] = latest[wanted[place] + 1]
+    return out

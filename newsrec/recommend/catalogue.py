@@ -1,6 +1,7 @@
 """The articles that a Recommender knows, in arrays that are changed in place."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -8,12 +9,29 @@ import torch
 
 from newsbase.io.tables.rows import as_text
 from newsbase.tensors import tensor
-from newsrec.data.schema import MISSING, NEVER, milliseconds
+from newsbase.text.words import fold, tidy
+from newsrec.data.schema import MISSING, NEVER, has_title, milliseconds
 from newsrec.models.base import Encodings
 from newsrec.signals.evidence import Articles
+from newsrec.signals.keys import ByKey
 
-COLUMNS = {"present": "?", "topic": "i4", "published": "i8", "added": "i8"}
-COLUMNS |= {"number": "i8", "signal_topic": "i8", "topic_share": "f4"}
+COLUMNS = {
+    "present": "?",
+    "is_titled": "?",
+    "key": "i8",
+    "number": "i8",  # in the counts
+    "topic": "i4",  # its number in `folded_topics`
+    "signal_topic": "i8",
+    "topic_share": "f4",
+    "published": "i8",
+    "added": "i8",  # `published`, or else when it arrived
+    "opens": "i8",  # the end of an embargo
+    "expires": "i8",
+}
+
+
+def folded(topic: str | None) -> str | None:
+    return topic and fold(tidy(topic))
 
 
 class Catalogue:
@@ -23,7 +41,10 @@ class Catalogue:
         self.row_of: dict[str, int] = {}
         self.ids: list[str] = []
         self.titles: list[str] = []
-        self.topics: dict[str | None, int] = {None: 0}
+        self.row_by_key = ByKey()
+        self.topics: list[str | None] = []
+        """Each row's topic, as it was spelled."""
+        self.folded_topics: dict[str | None, int] = {None: 0}
         self.encodings: Encodings = {}
         self.columns = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
         self._storage: Encodings = {}
@@ -34,15 +55,22 @@ class Catalogue:
 
     def rows(self, ids: Iterable[str]) -> list[int]:
         """Return each id's row, or MISSING. A number stands for its text, as it does in a table."""
-        row_of = self.row_of.get
-        return [row_of(each if type(each) is str else as_text(each), MISSING) for each in ids]
+        ids = list(ids)
+        rows = list(map(self.row_of.get, ids, repeat(MISSING)))
+        if MISSING in rows:
+            rows = list(map(self.row_of.get, map(as_text, ids), repeat(MISSING)))
+        return rows
 
-    def topic_of(self, row: int) -> str | None:
-        return list(self.topics)[self.columns["topic"][row]]
+    def is_open(self, rows: np.ndarray | slice, time: int) -> np.ndarray:
+        """Mark the rows that are neither under embargo nor expired."""
+        return (self.columns["opens"][rows] <= time) & (time < self.columns["expires"][rows])
+
+    def unknown_topics(self, topics: Iterable[str]) -> list[str]:
+        return [each for each in topics if folded(each) not in self.folded_topics]
 
     def for_signals(self) -> Articles:
         """Return a view of the rows, which holds until the next change."""
-        names = "number", "signal_topic", "topic_share", "published", "added"
+        names = "number", "is_titled", "signal_topic", "topic_share", "published", "added"
         numbers, *others = (self.columns[name] for name in names)
         return Articles(self.encodings, numbers, self.titles, *others)
 
@@ -52,6 +80,7 @@ class Catalogue:
                 self._free.append(len(self.ids))
                 self.ids.append("")
                 self.titles.append("")
+                self.topics.append(None)
             self.row_of[article] = self._free.pop()
         return self.row_of[article]
 
@@ -61,27 +90,31 @@ class Catalogue:
         topics: Sequence[str | None],
         encodings: Encodings,
         now: int,
-        **for_signals: np.ndarray,
+        **given: np.ndarray,
     ) -> None:
         """Add articles with distinct ids, or replace those of the same id.
 
-        `for_signals` gives their `number`, `signal_topic` and `topic_share`.
+        `given` has their `key`, `number`, `signal_topic`, `topic_share`, `opens` and `expires`.
         """
         ids = articles["id"].to_pylist()
         rows = np.array([self._row_for(each) for each in ids])
-        for row, each, title in zip(rows.tolist(), ids, articles["title"].to_pylist(), strict=True):
-            self.ids[row], self.titles[row] = each, title
+        about = zip(rows.tolist(), ids, articles["title"].to_pylist(), topics, strict=True)
+        for row, each, title, topic in about:
+            self.ids[row], self.titles[row], self.topics[row] = each, title, topic
         size = len(self.ids)
         columns = self.columns = {n: np.pad(c, (0, size - len(c))) for n, c in self.columns.items()}
         columns["added"][rows[~columns["present"][rows]]] = now
         columns["present"][rows] = True
-        columns["topic"][rows] = [self.topics.setdefault(t, len(self.topics)) for t in topics]
-        for name, column in for_signals.items():
+        columns["is_titled"][rows] = has_title(articles)
+        known = self.folded_topics
+        numbers = {each: known.setdefault(folded(each), len(known)) for each in set(topics)}
+        columns["topic"][rows] = [numbers[each] for each in topics]
+        for name, column in given.items():
             columns[name][rows] = column
-        published = columns["published"][rows] = milliseconds(articles["published"])
-        columns["added"][rows[published != NEVER]] = published[published != NEVER]
-        if "added" in articles.column_names:
-            columns["added"][rows] = articles["added"].to_numpy()
+        self.row_by_key[columns["key"][rows]] = rows
+        columns["published"][rows] = milliseconds(articles["published"])
+        for times in milliseconds(articles["added"]), milliseconds(articles["published"]):
+            columns["added"][rows[times != NEVER]] = times[times != NEVER]
         for name, values in encodings.items():
             stored = self._storage.get(name, values[:0])
             if len(stored) < size:
@@ -93,6 +126,7 @@ class Catalogue:
     def remove(self, ids: Iterable[str]) -> int:
         rows = [self.row_of.pop(self.ids[row]) for row in set(self.rows(ids)) - {MISSING}]
         self.columns["present"][rows] = False
-        self.columns["number"][rows] = MISSING
+        self.row_by_key[self.columns["key"][rows]] = MISSING
+        self.columns["number"][rows] = self.columns["key"][rows] = MISSING
         self._free += rows
         return len(rows)

@@ -11,7 +11,7 @@ from newsbase.ragged import Ragged
 from newsrec.kernels.recall import TIMES_SEEN
 from newsrec.models.base import Question
 from newsrec.recommend.selection import Selection, Wish
-from newsrec.recommend.shortlist import Moment
+from newsrec.recommend.shortlist import Moment, shortlists
 from newsrec.signals.evidence import Requests
 
 TOLERATED = 2
@@ -32,11 +32,13 @@ def start_lists(moment: Moment, requests: Requests, wishes: Sequence[Wish]) -> l
 def make_lists(moment: Moment, requests: Requests, wishes: Sequence[Wish]) -> list[Selection]:
     """Return a finished list for each request, with its picks in falling order of score."""
     lists = start_lists(moment, requests, wishes)
-    while len((offered := Ragged.from_arrays([each.shortlist() for each in lists])).values):
-        scores = moment.scorer.score(requests, offered, moment.counts, Question.CATALOGUE)
-        scores = scores.like(scores.values - fatigue(moment, requests, offered))
-        for row, each in enumerate(lists):
-            each.offer(offered[row], scores[row])
+    while rows := [row for row, each in enumerate(lists) if each.is_open]:
+        offered = Ragged.from_arrays(shortlists(moment, [lists[row].search() for row in rows]))
+        asked = requests if len(rows) == len(lists) else requests.take(np.array(rows))
+        scores = moment.scorer.score(asked, offered, moment.counts, Question.CATALOGUE)
+        scores = scores.like(scores.values - fatigue(moment, asked, offered))
+        for place, row in enumerate(rows):
+            lists[row].offer(offered[place], scores[place])
     for each in lists:
         each.picks.sort(key=lambda pick: -pick.score)
     return lists

@@ -7,9 +7,10 @@ import numpy as np
 
 from newsbase.errors import InputError
 from newsrec.data.context import Context
-from newsrec.data.schema import HOUR
-from newsrec.recommend.catalogue import Catalogue
+from newsrec.data.schema import HOUR, MISSING
+from newsrec.recommend.catalogue import Catalogue, folded
 from newsrec.recommend.selection import Wish
+from newsrec.recommend.shortlist import Moment
 from newsrec.signals.readers import Reader
 
 MAX_K = 1_000
@@ -40,7 +41,7 @@ class Query(Asker):
     k: int = 10
     """The most articles to return."""
     topics: Sequence[str] | None = None
-    """Recommend only articles of these topics."""
+    """Recommend only articles of these topics. Case does not matter."""
     exclude_topics: Sequence[str] = ()
     """Recommend no articles of these topics."""
     per_topic: int | None = None
@@ -62,15 +63,21 @@ class Query(Asker):
         if self.per_topic is not None and self.per_topic < 1:
             raise InputError(f"per_topic must be at least 1, not {self.per_topic}.")
 
-    def wish(self, catalogue: Catalogue, age: np.ndarray, dismissed: set[str]) -> Wish:
-        """Return the request in rows of the catalogue, given each row's age."""
-        topic = catalogue.columns["topic"]
-        allowed = np.ones(len(topic), bool)
-        allowed[[row for row in catalogue.rows([*self.blocked, *dismissed]) if row >= 0]] = False
+    def named_topics(self) -> list[str]:
+        return [*(self.topics or ()), *self.exclude_topics]
+
+    def wish(self, catalogue: Catalogue, moment: Moment, reader: Reader | None) -> Wish:
+        """Return the request in rows of the catalogue."""
+        topic, allowed = catalogue.columns["topic"], moment.live.copy()
+        barred = catalogue.rows(self.blocked)
+        if reader and reader.dismissed:
+            barred += catalogue.row_by_key[np.array(list(reader.dismissed))].tolist()
+        allowed[[row for row in barred if row != MISSING]] = False
         if self.topics is not None or self.exclude_topics:
-            wanted = set(catalogue.topics if self.topics is None else self.topics)
-            wanted.difference_update(self.exclude_topics)
-            allowed &= np.array([name in wanted for name in catalogue.topics])[topic]
+            known = catalogue.folded_topics
+            wanted = set(known if self.topics is None else map(folded, self.topics))
+            wanted.difference_update(map(folded, self.exclude_topics))
+            allowed &= np.array([name in wanted for name in known])[topic]
         if self.max_age_hours is not None:
-            allowed &= age <= self.max_age_hours * HOUR
+            allowed &= moment.age <= self.max_age_hours * HOUR
         return Wish(self.k, allowed, self.per_topic, topic)

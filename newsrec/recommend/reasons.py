@@ -74,7 +74,7 @@ def _with_variants(ranker: Ranker, scorer: Scorer, rows: np.ndarray, titles: lis
     kept = tensor(rows[:-1])
     encodings = {n: torch.cat([articles.encodings[n][kept], own]) for n, own in variants.items()}
     rows = np.append(rows[:-1], [rows[-1]] * len(titles))
-    columns = "numbers", "topic", "topic_share", "published", "added"
+    columns = "numbers", "is_titled", "topic", "topic_share", "published", "added"
     changed = {name: getattr(articles, name)[rows] for name in columns}
     return replace(scorer, articles=replace(articles, encodings=encodings, **changed))
 

@@ -1,9 +1,11 @@
 """A trained model over a changing catalogue, in terms of article ids."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -19,8 +21,9 @@ from newsbase.runner import LocalRunner
 from newsrec.data.context import context_codes, context_text
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.records import Article, Impression, articles_table, observations, to_milliseconds
-from newsrec.data.schema import HOUR, MISSING, article_keys, text_keys
+from newsrec.data.schema import HOUR, MISSING, NEVER, article_keys
 from newsrec.kernels.compiled import one_blas_thread
+from newsrec.kernels.recall import SINCE_CLICKED
 from newsrec.models.base import Encodings, Question
 from newsrec.ranker import Ranker
 from newsrec.recommend.catalogue import Catalogue
@@ -28,12 +31,13 @@ from newsrec.recommend.lists import make_lists
 from newsrec.recommend.observed import Readers
 from newsrec.recommend.query import Asker, Query
 from newsrec.recommend.reasons import Reasons, explain
+from newsrec.recommend.selection import Pick
 from newsrec.recommend.shortlist import Moment
 from newsrec.scorer import Scorer
-from newsrec.signals.events import Events
+from newsrec.signals.changes import memory_of, signed_keys
 from newsrec.signals.evidence import Requests
-from newsrec.signals.readers import Reader, memory_of
-from newsrec.signals.state import SignalState
+from newsrec.signals.readers import Reader
+from newsrec.signals.state import SignalState, Tally
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,18 @@ class Recommendation:
     """Why it got that score, if that was asked for and the model can tell."""
 
 
+@dataclass(frozen=True)
+class Draft:
+    """A finished list whose reasons are still to be worked out."""
+
+    items: list[Recommendation]
+    reasons: Callable[[int], Reasons | None]
+    """Returns the reasons for the item at a place. It may be called in any thread."""
+
+    def explained(self) -> list[Recommendation]:
+        return [replace(item, reasons=self.reasons(n)) for n, item in enumerate(self.items)]
+
+
 class Recommender:
     """A trained model with a catalogue of articles. It is not safe to share between threads.
 
@@ -68,8 +84,10 @@ class Recommender:
         self.signal_state = SignalState(ranker.counts, ranker.settings.delay)
         self.window_hours = math.inf
         """Older articles can be scored and be in histories, but are not recommended."""
+        self.counts_on_demand = True
+        """Whether a question first counts the due events. A server does that in the background."""
         self._readers = Readers()
-        self._scorer = Scorer(ranker.model, self.catalogue.for_signals())
+        self.scorer = Scorer(ranker.model, self.catalogue.for_signals())
         self._moment: Moment | None = None
         self._latest_at = 0
         """The latest time that a caller has named."""
@@ -99,9 +117,10 @@ class Recommender:
 
     def unknown(self, ids: Iterable[str]) -> list[str]:
         """Return the ids that are not in the catalogue."""
-        ids = list(ids)
-        rows = self.catalogue.rows(ids)
-        return [each for each, row in zip(ids, rows, strict=True) if row == MISSING]
+        row_of = self.catalogue.row_of
+        return [
+            each for each in filterfalse(row_of.__contains__, ids) if as_text(each) not in row_of
+        ]
 
     def add(
         self,
@@ -126,21 +145,27 @@ class Recommender:
         if len(table):
             self.add_encoded(table, self.ranker.encode(table))
 
-    def add_encoded(self, articles: pa.Table, encodings: Encodings) -> None:
-        """Add articles that have distinct ids, given what `ranker.encode` makes of them."""
-        numbers = self.signal_state.numbers(text_keys(articles["id"].to_pylist()))
+    def add_encoded(self, articles: pa.Table, encodings: Encodings, **stored: np.ndarray) -> None:
+        """Add articles that have distinct ids, given what `ranker.encode` makes of them.
+
+        A server gives each one's `key`, and the times at which it `opens` and `expires`.
+        """
+        columns: dict[str, Any] = stored or {
+            "key": np.array(self._readers.keys_of(articles["id"].to_pylist())),
+            "opens": np.zeros(len(articles)),
+            "expires": np.full(len(articles), NEVER),
+        }
+        numbers = self.signal_state.tally.numbering.of(columns["key"])
         topics = self.ranker.topics_for_signals(articles, encodings)
-        self.catalogue.put(
-            *(articles, self.topics_of(articles, encodings), encodings, to_milliseconds(None)),
-            number=numbers,
-            signal_topic=topics,
-            topic_share=self.ranker.shares_of(topics),
-        )
+        columns |= {"number": numbers, "signal_topic": topics}
+        columns["topic_share"] = self.ranker.shares_of(topics)
+        now = to_milliseconds(None)
+        self.catalogue.put(articles, self.topics_of(articles, encodings), encodings, now, **columns)
         self.signal_state.inherit(article_keys(articles), numbers)
         self._catalogue_changed()
 
     def _catalogue_changed(self) -> None:
-        self._scorer = Scorer(self.ranker.model, self.catalogue.for_signals())
+        self.scorer = Scorer(self.ranker.model, self.catalogue.for_signals())
         self._moment = None
 
     def topics_of(self, articles: pa.Table, encodings: Encodings) -> list[str | None]:
@@ -161,11 +186,19 @@ class Recommender:
     def forget_old(self, keep: int) -> None:
         """Remove the articles that have left the window, except for the newest `keep` of them."""
         catalogue, columns = self.catalogue, self.catalogue.columns
-        old = np.flatnonzero(columns["present"] & ~self._in_window(to_milliseconds(None)))
+        ages = to_milliseconds(None) - columns["added"]
+        old = np.flatnonzero(columns["present"] & (ages > self.window_hours * HOUR))
         surplus = old[np.argsort(-columns["added"][old])][keep:]
         self.remove([catalogue.ids[row] for row in surplus])
-        self.signal_state.forget_faded(self._at(None).time, columns["number"])
-        self._moment = None
+
+    def resume(self, tally: Tally, traffic: float) -> None:
+        """Go on from a server's snapshot, as `SignalState.resume` describes."""
+        self.signal_state.resume(tally, traffic)
+        columns = self.catalogue.columns
+        columns["number"][columns["present"]] = tally.numbering.of(
+            columns["key"][columns["present"]]
+        )
+        self._catalogue_changed()
 
     def is_sound(self) -> bool:
         """Return whether a trial list has finite scores."""
@@ -173,7 +206,7 @@ class Recommender:
 
     def observe(
         self,
-        impressions: Iterable[Impression | Mapping[str, Any]] | Data | Events,
+        impressions: Iterable[Impression | Mapping[str, Any]] | Data,
         reading: Reading = DEFAULT_READING,
     ) -> None:
         """Feed the live signals. An impression counts once the feedback delay has passed.
@@ -184,14 +217,9 @@ class Recommender:
                 or a path, whose articles have been added.
             reading: How to read a click log.
         """
-        if isinstance(impressions, Events):
-            events = impressions
-        else:
-            found, dismissals = observations(impressions, self.catalogue.row_of, reading)
-            for each in dismissals:
-                self._readers.dismiss(str(each.user), each.dismissed)
-            events = self._readers.record(found, self.signal_state.time)
-            self._moment = None
+        found = observations(impressions, self.catalogue.row_of, reading)
+        events = self._readers.record(found, self.signal_state.time)
+        self._moment = None
         if self.ranker.settings.live:
             self.signal_state.observe(events)
 
@@ -227,14 +255,20 @@ class Recommender:
         """Score several readers' candidates, in one batch."""
         if any(isinstance(ids, str) for _, ids in requests):
             raise InputError("candidates takes a list, even of one.")
+        if not requests:
+            return []
         moment = self._at(at)
         asked = self._requests([asker for asker, _ in requests], moment, at)
         candidates = Ragged.from_lists([self.catalogue.rows(ids) for _, ids in requests])
+        if len(self.catalogue):
+            candidates.values[~self.catalogue.is_open(candidates.values, moment.time)] = MISSING
         with one_blas_thread():
             scores = moment.scorer.score(asked, candidates, moment.counts, Question.SHOWN)
-        return [
-            [None if s == -np.inf else s for s in scores[i].tolist()] for i in range(len(scores))
-        ]
+        if MISSING in candidates.values:
+            scores = scores.like(
+                np.where(candidates.values == MISSING, np.array(None), scores.values)
+            )
+        return [scores[row].tolist() for row in range(len(scores))]
 
     def recommend(
         self,
@@ -258,42 +292,81 @@ class Recommender:
         self, queries: Sequence[Query], at: datetime | None = None
     ) -> list[list[Recommendation]]:
         """Return a list for each query. Their shortlists are scored in one batch."""
+        if len(self.catalogue):
+            for topic in self.catalogue.unknown_topics(
+                t for q in queries for t in q.named_topics()
+            ):
+                warnings.warn(f"No article has the topic '{topic}'.", stacklevel=3)
+        drafts = zip(self.draft_many(queries, at), queries, strict=True)
+        return [draft.explained() if query.explain else draft.items for draft, query in drafts]
+
+    def draft_many(self, queries: Sequence[Query], at: datetime | None = None) -> list[Draft]:
+        """Return the lists of `recommend_many`, without the slow work on their reasons."""
         catalogue, moment = self.catalogue, self._at(at)
         if not (len(catalogue) and queries):
-            return [[] for _ in queries]
+            return [Draft([], lambda place: None) for _ in queries]
         requests = self._requests(queries, moment, at)
-        dismissed = ((self._reader(query) or Reader()).dismissed for query in queries)
-        wishes = [q.wish(catalogue, moment.age, d) for q, d in zip(queries, dismissed, strict=True)]
+        wishes = [query.wish(catalogue, moment, self._reader(query)) for query in queries]
         with one_blas_thread():
             lists = make_lists(moment, requests, wishes)
 
-        def described(number: int, row: int, score: float) -> Recommendation:
-            reasons = None
-            if queries[number].explain:
+        def draft(number: int, picks: list[Pick]) -> Draft:
+            def reasons(place: int) -> Reasons | None:
                 request = requests.take(np.array([number]))
-                reasons = explain(self.ranker, catalogue, moment, request, row)
-            about = catalogue.ids[row], catalogue.titles[row], catalogue.topic_of(row)
-            return Recommendation(*about, score, reasons)
+                return explain(self.ranker, catalogue, moment, request, picks[place].row)
 
-        return [[described(n, *pick) for pick in each.picks] for n, each in enumerate(lists)]
+            ids, titles, topics = catalogue.ids, catalogue.titles, catalogue.topics
+            items = [Recommendation(ids[r], titles[r], topics[r], score) for r, score in picks]
+            return Draft(items, reasons)
+
+        return [draft(number, each.picks) for number, each in enumerate(lists)]
 
     def _in_window(self, now: int) -> np.ndarray:
         columns = self.catalogue.columns
-        return columns["present"] & (now - columns["added"] <= self.window_hours * HOUR)
+        is_recent = now - columns["added"] <= self.window_hours * HOUR
+        return columns["present"] & is_recent & self.catalogue.is_open(slice(None), now)
 
     def _at(self, at: datetime | None) -> Moment:
         """Return what all readers share at a time. That of "now" is reused for up to a second."""
-        now = to_milliseconds(at)
+        now, state = to_milliseconds(at), self.signal_state
         if at and now < self._latest_at:
             raise InputError(f"`at` cannot go back: {at} is before the time of an earlier call.")
         if not at:  # the machine's clock may have been set back
-            now = max(now, self.signal_state.time)
-        if self._moment is None or not 0 <= now - self._moment.time <= (0 if at else 1000):
-            self.signal_state.advance(now, self._scorer)
-            self._moment = Moment(self._scorer, self.signal_state.counts, now, self._in_window(now))
+            now = max(now, state.time)
+        moment = self._moment
+        if (
+            moment is None
+            or moment.counts is not state.tally.counts
+            or not 0 <= now - moment.time <= (0 if at else 1000)
+        ):
+            if self.counts_on_demand:
+                state.check_time(now)
+                state.advance(now, self.scorer)
+            moment = Moment(self.scorer, state.tally.counts, now, self._in_window(now))
+        self._moment = moment
         if at:
             self._latest_at = now
-        return self._moment
+        return moment
+
+    def _histories(
+        self, askers: Sequence[Asker], readers: Sequence[Reader | None], now: int
+    ) -> Ragged:
+        """Return the rows of each asker's clicks, without the articles that say nothing yet."""
+        catalogue = self.catalogue
+        own = signed_keys([reader.history(now) if reader else b"" for reader in readers])
+        own = own.like(catalogue.row_by_key[np.abs(own.values)].astype(np.int64))
+        history = Ragged.from_arrays(
+            [
+                own[n] if asker.history is None else np.array(catalogue.rows(asker.history), int)
+                for n, asker in enumerate(askers)
+            ]
+        )
+        history = history.where(history.values != MISSING)
+        return history.where(self._can_be_read(history.values, now))
+
+    def _can_be_read(self, rows: np.ndarray, now: int) -> np.ndarray:
+        columns = self.catalogue.columns
+        return columns["is_titled"][rows] & (columns["opens"][rows] <= now)
 
     def _reader(self, asker: Asker) -> Reader | None:
         user = asker.user
@@ -305,18 +378,15 @@ class Recommender:
         """Return the askers in terms of rows. Without `at`, all that a reader has done counts."""
         readers, settings = list(map(self._reader, askers)), self.ranker.settings
         now = moment.time if at else max(moment.time, to_milliseconds(None) + 1)
-        histories = [
-            asker.history if asker.history is not None or not reader else reader.history(now)
-            for asker, reader in zip(askers, readers, strict=True)
-        ]
-        history = Ragged.from_lists(
-            [self.catalogue.rows(() if each is None else each) for each in histories]
+        remembered = readers if settings.live and len(self.catalogue) else [None] * len(readers)
+        memory = memory_of(remembered, now, settings.delay, self.catalogue.row_by_key.__getitem__)
+        memory.recollections[~self._can_be_read(memory.articles.values, now), SINCE_CLICKED] = (
+            np.inf
         )
-        remembered = readers if settings.live else [None] * len(readers)
         contexts = [context_text(asker.placement, asker.context) for asker in askers]
         return Requests(
             np.full(len(askers), moment.time),
-            history.where(history.values != MISSING),
-            memory_of(remembered, now, settings.delay, self.catalogue.rows),
-            context_codes(pa.array(contexts, pa.string())),
+            self._histories(askers, readers, now),
+            memory,
+            context_codes(contexts),
         )

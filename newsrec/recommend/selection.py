@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from newsrec.data.schema import MINUTE
-from newsrec.recommend.interests import NO_INTEREST, Interests
-from newsrec.recommend.shortlist import Moment, shortlist
+from newsrec.kernels.listing import UNDECIDED, pick
+from newsrec.recommend.interests import RELATED, Interests
+from newsrec.recommend.shortlist import Moment, Search
 from newsrec.recommend.stories import SAME_STORY, differ
 
 MOST_PLACES = 5
@@ -47,54 +48,53 @@ class Selection:
         self._allowed[history] = False
         self._places = np.minimum(self.interests.shares * wish.k, max(MOST_PLACES, wish.k / 2))
         """How many more places each interest is due."""
-        self._told = history[-COMPARED:].tolist()
+        self._told = np.append(history[-COMPARED:], np.zeros(wish.k, np.int64))
+        """The rows of the history and of the picks, whose stories are not to be told again."""
         # The same request gets the same list for a minute, and other readers get other lots.
         lot = zlib.crc32(history.astype(np.int64).tobytes() + b"%d" % (moment.time // MINUTE))
-        self._for_new = int(moment.scorer.settings.explore * wish.k + lot / 2**32)
+        for_new = int(moment.scorer.settings.explore * wish.k + lot / 2**32)
+        self._tally = np.array([len(self._told) - wish.k, wish.k, for_new])
 
-    def shortlist(self) -> np.ndarray:
-        """Return the next rows to score, or none if the list is full or the catalogue spent."""
-        if len(self.picks) == self.wish.k:
-            return np.empty(0, np.int64)
+    @property
+    def is_open(self) -> bool:
+        """Whether the list has free places, and the catalogue may have more for them."""
+        return len(self.picks) < self.wish.k and (not self.offered or len(self.offered[-1]) > 0)
+
+    def search(self) -> Search:
+        """Return what the next shortlist is to be made from."""
         scale = (1 + self.wish.k // 30) << 2 * min(len(self.offered), 3)
-        self.offered.append(rows := shortlist(self.moment, self.interests, self._allowed, scale))
-        self._allowed[rows] = False
-        return rows
+        return Search(self.interests, self._allowed, scale)
 
     def offer(self, rows: np.ndarray, scores: np.ndarray) -> None:
-        """Add scored rows to the list, one at a time, as far as its rules allow."""
-        variety = self.moment.scorer.settings.variety
-        interest = self.interests.of_articles(self.stories[rows])
-        is_new = self.moment.is_unproven[rows]
-        left = np.ones(len(rows), bool)
-        while len(self.picks) < self.wish.k and left.any():
-            choice = left
-            if self.wish.k - len(self.picks) <= self._for_new and (left & is_new).any():
-                choice = left & is_new
-            surplus = np.append(np.maximum(1 - np.ceil(self._places), 0), 0)[interest]
-            best = np.where(choice, np.nan_to_num(scores - variety * surplus), -np.inf).argmax()
-            left[best] = False
-            if self._is_told(row := int(rows[best])):
-                continue
-            self.picks.append(Pick(row, float(scores[best])))
-            self._told.append(row)
-            self._for_new -= is_new[best]
-            if interest[best] != NO_INTEREST:
-                self._places[interest[best]] -= 1
-            if (others := self._of_full_topic(row)) is not None:
+        """Add a scored shortlist's rows to the list, one at a time, as far as its rules allow."""
+        self.offered.append(rows)
+        self._allowed[rows] = False
+        order = np.argsort(-scores, kind="stable")
+        rows, scores = rows[order], scores[order]
+        left, interest = np.ones(len(rows), bool), np.full(len(rows), UNDECIDED)
+        offer = rows, scores, self.moment.is_unproven[rows], left, interest
+        state = self.stories, self.interests.vectors, self._places, self._told, self._tally
+        rules, cleared = np.array([self.moment.scorer.settings.variety, RELATED, SAME_STORY]), -1
+        while (free := self.wish.k - len(self.picks)) and left.any():
+            most = free if self.wish.per_topic is None else 1
+            places, suspect = pick(*offer, *state, rules, cleared, most)
+            self.picks += map(Pick, rows[places].tolist(), scores[places].tolist())
+            if suspect >= 0:
+                left[suspect], cleared = not self._is_told(rows[suspect]), suspect
+            elif (others := self._of_full_topic(self.picks[-1].row)) is not None:
                 left &= ~others[rows]
                 self._allowed &= ~others
 
     def _is_told(self, row: int) -> bool:
         """Return whether the article's story is in the list or in the history already."""
-        titles = self.moment.scorer.articles.titles
-        alike = np.flatnonzero(self.stories[self._told] @ self.stories[row] >= SAME_STORY)
-        return not all(differ(titles[row], titles[self._told[each]]) for each in alike)
+        titles, told = self.moment.scorer.articles.titles, self._told[: self._tally[0]]
+        alike = told[self.stories[told] @ self.stories[row] >= SAME_STORY]
+        return not all(differ(titles[row], titles[other]) for other in alike)
 
     def _of_full_topic(self, row: int) -> np.ndarray | None:
         """Mark the articles of the row's topic, if that topic has had all its places."""
         topics, cap = self.wish.topics, self.wish.per_topic
         if topics is None or cap is None or not topics[row]:
             return None
-        taken = sum(topics[pick.row] == topics[row] for pick in self.picks)
+        taken = sum(topics[each.row] == topics[row] for each in self.picks)
         return topics == topics[row] if taken == cap else None

@@ -1,16 +1,18 @@
 """The first step of a list: a hundred or so articles from the catalogue, by a few cheap sources."""
 
 import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from newsbase.ragged import Ragged
+from newsbase.ragged import Ragged, distinct
 from newsbase.tensors import Packed
 from newsrec.data.schema import HOUR, MISSING
-from newsrec.kernels.matching import top
+from newsrec.kernels.listing import follower_shares, nearest_among, top
 from newsrec.models.base import TwoTower
 from newsrec.models.tanr_live import TanrLive
 from newsrec.recommend.interests import Interests
@@ -28,6 +30,10 @@ AT_LEAST = 80
 NEW_HOURS = 2
 ENOUGH_READERS = 50
 """An article is unproven until it is NEW_HOURS old, or this many readers have met it."""
+_COUNTS = np.array([*MOST_READ.values(), MOST_SHOWN, NEWEST])
+_FLOORS = np.array([*[1e-20] * len(MOST_READ), 1e-6, -np.inf])
+"""How many to take from each row of `Moment.rankings`, and the value that they must exceed."""
+SEARCHED_AT_ONCE = 8
 
 
 @dataclass
@@ -46,12 +52,10 @@ class Moment:
         other.scorer = scorer
         return other
 
-    def look_up(self, table: str, group: int, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the articles' sums in one group of a table, and the group's totals."""
-        articles = Ragged(numbers, np.array([0, len(numbers)]))
-        return self.counts.tables[table].look_up(
-            np.array([group]), articles, np.array([self.time]), self.scorer.settings.delay
-        )
+    def _sums(self, table: str) -> np.ndarray:
+        numbers, delay = self.scorer.articles.numbers, self.scorer.settings.delay
+        articles, times = Ragged(numbers, np.array([0, len(numbers)])), np.array([self.time])
+        return self.counts.tables[table].look_up(times * 0, articles, times, delay).own
 
     @cached_property
     def age(self) -> np.ndarray:
@@ -62,7 +66,8 @@ class Moment:
 
     @cached_property
     def live(self) -> np.ndarray:
-        return self.age >= 0 if self.listed is None else self.listed
+        is_listed = self.age >= 0 if self.listed is None else self.listed
+        return is_listed & self.scorer.articles.is_titled
 
     @cached_property
     def newness(self) -> np.ndarray:
@@ -71,11 +76,17 @@ class Moment:
     @cached_property
     def reads(self) -> np.ndarray:
         """[half-lives, articles]"""
-        return self.look_up("reads", 0, self.scorer.articles.numbers)[0][:, READS]
+        return self._sums("reads")[:, READS]
 
     @cached_property
     def exposures(self) -> np.ndarray:
-        return self.look_up("exposures", 0, self.scorer.articles.numbers)[0]
+        return self._sums("exposures")
+
+    @cached_property
+    def rankings(self) -> np.ndarray:
+        """The sources that are the same for all readers: most read, most shown and newest."""
+        most_read = (self.reads[AT[life]] for life in MOST_READ)
+        return np.stack([*most_read, self.exposures[AT["1h"], ATTENTION], self.newness])
 
     @cached_property
     def is_unproven(self) -> np.ndarray:
@@ -83,33 +94,58 @@ class Moment:
         return (self.age < NEW_HOURS * HOUR) & (met < ENOUGH_READERS)
 
 
+class Search(NamedTuple):
+    """What one shortlist is made from."""
+
+    interests: Interests
+    allowed: np.ndarray
+    scale: int = 1
+    """It enlarges every source."""
+
+
+def _top(values: np.ndarray, allowed: np.ndarray, count: int, floor: float = -np.inf) -> np.ndarray:
+    return top(values, allowed, np.full(len(values), count), np.full(len(values), floor))
+
+
+def _rows(found: np.ndarray) -> np.ndarray:
+    return found[found != MISSING]
+
+
 def most_read(moment: Moment, allowed: np.ndarray, half_life: str, count: int) -> np.ndarray:
-    return top(moment.reads[AT[half_life]], allowed, count, 1e-20)
+    return _rows(_top(moment.reads[AT[half_life], None], allowed, count, 1e-20))
 
 
 def _read_next(moment: Moment, history: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
     """Return what most often followed the last clicks. A click weighs half as much as the next."""
-    articles, shares = moment.scorer.articles, np.zeros(len(allowed) + 1, np.float32)
-    for back, source in enumerate(articles.numbers[history[::-1][:SOURCES]].tolist()):
-        if len(numbers := moment.counts.tables["follows"].members(source)):
-            own, total = moment.look_up("follows", source, numbers)
-            share = (own / (total + 3))[:, SOON].sum(0)
-            shares[articles.rows_of(numbers)] += share / 2**back
-    return top(shares[:MISSING], allowed, count, 1e-6)
+    articles, follows = moment.scorer.articles, moment.counts.tables["follows"]
+    follows.catch_up(moment.time, moment.scorer.settings.delay)
+    sums, sources = follows.values, articles.numbers[history[::-1][:SOURCES]]
+    fading, rows = follows.fading(moment.time), articles.row_by_number
+    shares = follower_shares(follows.keys, sums, fading, SOON, sources, rows, len(allowed))
+    return _top(shares, allowed, count, 1e-6)
 
 
-def _nearest(moment: Moment, aims: np.ndarray, allowed: np.ndarray, count: int) -> list[np.ndarray]:
-    """Return the nearest articles to each story vector, by way of the coarse ones if there are."""
-    articles = moment.scorer.articles
-    stories = articles.array(moment.scorer.story_encoding)
-    if not isinstance(model := moment.scorer.model, TanrLive):
-        return [top(each, allowed, count, -np.inf) for each in aims @ stories.T]
-    directions = model.headlines.directions.numpy()
-    found = []
-    for aim, rough in zip(aims, aims @ directions @ articles.array("coarse").T, strict=True):
-        rows = top(rough, allowed, 4 * count + 32, -np.inf)
-        found.append(rows[np.argsort(-(stories[rows] @ aim))[:count]])
-    return found
+def _likeness(moment: Moment, aims: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """Yield the products of each reader's aims with all articles, by coarse vectors if there are.
+
+    Several readers share one product of matrices, which halves its cost.
+    """
+    articles, model = moment.scorer.articles, moment.scorer.model
+    for start in range(0, len(aims), SEARCHED_AT_ONCE):
+        some = Ragged.from_arrays(aims[start : start + SEARCHED_AT_ONCE])
+        if isinstance(model, TanrLive):
+            found = some.values @ model.headlines.directions.numpy() @ articles.array("coarse").T
+        else:
+            found = some.values @ articles.array(moment.scorer.story_encoding).T
+        yield from map(some.like(found).__getitem__, range(len(some)))
+
+
+def _nearest(
+    moment: Moment, aims: np.ndarray, likeness: np.ndarray, allowed: np.ndarray, count: int
+) -> np.ndarray:
+    """Return the nearest articles to each story vector, among those that seem nearest."""
+    stories = moment.scorer.articles.array(moment.scorer.story_encoding)
+    return nearest_among(stories, aims, _top(likeness, allowed, 4 * count + 32), count)
 
 
 @torch.inference_mode()
@@ -117,30 +153,35 @@ def _filling(moment: Moment, interests: Interests, allowed: np.ndarray, count: i
     model, articles = moment.scorer.model, moment.scorer.articles
     if isinstance(model, TwoTower):
         history = Ragged.from_arrays([interests.history[-model.settings.history :]])
-        query = model.queries(articles.encodings, Packed.of(history))[0].numpy()
-        return top(articles.array("vector") @ query, allowed, count, -np.inf)
+        query = model.queries(articles.encodings, Packed.of(history)).numpy()
+        return _top(query @ articles.array("vector").T, allowed, count)
     if len(interests.history):
-        return _nearest(moment, interests.overall[None], allowed, count)[0]
-    return top(moment.newness, allowed, count, -np.inf)
+        aim = interests.overall[None]
+        return _nearest(moment, aim, next(_likeness(moment, [aim])), allowed, count)
+    return _top(moment.newness[None], allowed, count)
 
 
-def shortlist(
-    moment: Moment, interests: Interests, allowed: np.ndarray, scale: int = 1
-) -> np.ndarray:
-    """Return rows among the allowed ones, in rising order. `scale` enlarges every source."""
+def _shortlist(moment: Moment, search: Search, likeness: np.ndarray) -> np.ndarray:
+    interests, allowed, scale = search
     if np.count_nonzero(allowed) <= AT_LEAST * scale:
         return np.flatnonzero(allowed)
-    sources = [most_read(moment, allowed, life, n * scale) for life, n in MOST_READ.items()]
-    sources += [
-        top(moment.exposures[AT["1h"], ATTENTION], allowed, MOST_SHOWN * scale, 1e-6),
+    sources = [
+        top(moment.rankings, allowed, _COUNTS * scale, _FLOORS),
         _read_next(moment, interests.history, allowed, READ_NEXT * scale),
-        top(moment.newness, allowed, NEWEST * scale, -np.inf),
     ]
-    if len(main := interests.vectors[: NEAREST // 4]):
-        sources += _nearest(moment, main, allowed, NEAREST * scale // len(main))
-    rows = np.unique(np.concatenate(sources))
+    if count := len(likeness):
+        aims = interests.vectors[:count]
+        sources.append(_nearest(moment, aims, likeness, allowed, NEAREST * scale // count))
+    rows = _rows(distinct(np.concatenate(sources, axis=None)))
     if (lacking := AT_LEAST * scale - len(rows)) > 0:
         others = allowed.copy()
         others[rows] = False
-        rows = np.union1d(rows, _filling(moment, interests, others, lacking))
+        rows = np.union1d(rows, _rows(_filling(moment, interests, others, lacking)))
     return rows
+
+
+def shortlists(moment: Moment, searches: Sequence[Search]) -> list[np.ndarray]:
+    """Return rows among each search's allowed ones, in rising order."""
+    aims = [search.interests.vectors[: NEAREST // 4] for search in searches]
+    pairs = zip(searches, _likeness(moment, aims), strict=True)
+    return [_shortlist(moment, search, likeness) for search, likeness in pairs]

@@ -153,7 +153,12 @@ class Counts:
             table.settle()
 
     def __add__(self, other: "Counts") -> "Counts":
-        tables = {n: DecayedSums.joined([own, other.tables[n]]) for n, own in self.tables.items()}
+        """Return the sum. It shares the tables to which the other adds nothing."""
+        tables = self.tables | {
+            name: DecayedSums.joined([self.tables[name], more])
+            for name, more in other.tables.items()
+            if len(more.keys)
+        }
         counts = Counts(tables, self.first_seen)
         counts._note_sightings(np.arange(len(other.first_seen)), other.first_seen)
         return counts
@@ -173,7 +178,7 @@ class Counts:
         """Return a copy without the sums that have faded, and with only the strongest follows."""
         tables = {}
         for name, table in self.tables.items():
-            weights = table.at(time)[:, -1].max(1)
+            weights = table.values[:, -1].max(1) * table.fading(time)[-1]
             keep = weights > FADED
             if name == "follows" and most_follows and keep.sum() > most_follows:
                 keep = weights > np.partition(weights, -most_follows)[-most_follows]
@@ -202,6 +207,17 @@ class Counts:
         kept = np.flatnonzero(is_fresh[: len(self.first_seen)])
         counts._note_sightings(numbers[kept], self.first_seen[kept])
         return counts
+
+    def with_vectors_mapped(self, mapping: np.ndarray) -> "Counts":
+        """Multiply the sums of coarse vectors by a matrix. A matrix of zeros drops those tables."""
+        tables = dict(self.tables)
+        for name in "audience", "taste":
+            table = tables[name] = tables[name].where(
+                np.full(len(tables[name].keys), mapping.any())
+            )
+            sums = table.values.reshape(-1, COARSE + 1)
+            sums[:, :COARSE] = sums[:, :COARSE] @ mapping
+        return Counts(tables, self.first_seen)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return named arrays for `from_arrays`."""
@@ -249,9 +265,10 @@ class SavedCounts:
         places[saved] = given
         return places
 
-    def replaces(self, observed: Counts) -> bool:
+    def replaces(self, traffic: float) -> bool:
         """Return whether to go on from these counts, and not from those observed up to their time.
 
-        Both cover the same period, so adding them would count its events twice.
+        `traffic` is that of the observed ones. Both cover the same period, so adding them would
+        count its events twice.
         """
-        return observed.traffic(self.time) < self.counts.traffic(self.time) / 2
+        return traffic < self.counts.traffic(self.time) / 2

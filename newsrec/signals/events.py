@@ -1,14 +1,16 @@
 """What impressions add to the counts, with no trace of whose they were."""
 
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from newsbase.ragged import Ragged
 from newsrec.data.context import MAX_VALUES, context_codes
-from newsrec.data.schema import MISSING, milliseconds, shown_outcomes
+from newsrec.data.schema import MISSING, Outcomes, milliseconds, shown_outcomes
 from newsrec.kernels.matching import find_in_rows
 from newsrec.kernels.recall import CLICK_GAP, EXPOSURE_GAP
 from newsrec.signals.memory import Memory
@@ -18,7 +20,7 @@ TRAIL_LENGTH = 20
 
 VIEW = np.dtype(
     [
-        ("article", "<i8"),
+        ("article", "<i4"),
         ("time", "<i8"),
         ("exposure_gap", "<f4"),  # since the reader last had the article in a list
         ("click_gap", "<f4"),  # since the reader last clicked it
@@ -32,15 +34,16 @@ VIEW = np.dtype(
 
 TRAIL = np.dtype(
     [
-        ("article", "<i8"),
+        ("article", "<i4"),
         ("time", "<i8"),
-        ("earlier", "<i8", TRAIL_LENGTH),  # newest first, then MISSING
+        ("earlier", "<i4", TRAIL_LENGTH),  # newest first, then MISSING
         ("context", "<i4", 1 + MAX_VALUES),
-        ("owner", "<i4"),  # tells apart the impressions, or the readers, of one batch
         ("sign", "i1"),
     ]
 )
 """A reader's first click on an article, with the clicks that led to it."""
+_SIZES = struct.Struct("<II")
+_ZSTD = pa.Codec("zstd", 1)
 
 
 def records(kind: np.dtype, **columns: np.ndarray | float) -> np.ndarray:
@@ -57,17 +60,6 @@ def newest_first(history: Ragged, count: int) -> np.ndarray:
     return np.append(history.values, MISSING)[places]
 
 
-def _less(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    if not len(theirs):
-        return ours
-    both = np.concatenate([ours, theirs])
-    _, first, same = np.unique(both.view(f"V{both.itemsize}"), True, True)
-    surplus = np.bincount(same, np.where(np.arange(len(both)) < len(ours), 1, -1)).astype(int)
-    left = both[first].repeat(np.abs(surplus))
-    left["sign"] = np.sign(surplus).repeat(np.abs(surplus))
-    return left
-
-
 @dataclass(frozen=True)
 class Events:
     views: np.ndarray
@@ -78,7 +70,25 @@ class Events:
     @staticmethod
     def of(impressions: pa.Table, memory: Memory) -> "Events":
         """Return the events of labelled impressions. Drawn non-clicks give none."""
-        outcomes, times = shown_outcomes(impressions), milliseconds(impressions["time"])
+        return Events.from_arrays(
+            milliseconds(impressions["time"]),
+            shown_outcomes(impressions),
+            Ragged.from_arrow(impressions["history"]),
+            context_codes(impressions["context"]),
+            memory,
+            np.ones(len(impressions), np.int8),
+        )
+
+    @staticmethod
+    def from_arrays(
+        times: np.ndarray,
+        outcomes: Outcomes,
+        history: Ragged,
+        contexts: np.ndarray,
+        memory: Memory,
+        signs: np.ndarray,
+    ) -> "Events":
+        """Return the events of impressions. Each argument has one row per impression."""
         shown, clicks = outcomes.candidates, outcomes.clicks
         recollections = memory.about(shown)
         views = records(
@@ -90,9 +100,9 @@ class Events:
             size=shown.lengths.clip(max=2**15 - 1)[shown.owner],
             is_list=outcomes.is_list[shown.owner],
             clicked=outcomes.clicked,
-            sign=1,
+            sign=signs[shown.owner],
         )
-        history = memory.extend(Ragged.from_arrow(impressions["history"]), after_delay=False)
+        history = memory.extend(history, after_delay=False)
         history = history.where(history.values != MISSING)
         is_first = find_in_rows(history.values, history.offsets, clicks.values, clicks.offsets) < 0
         is_first &= recollections[CLICK_GAP][outcomes.clicked] == np.inf
@@ -102,28 +112,39 @@ class Events:
             article=clicks.values,
             time=times[clicks.owner],
             earlier=newest_first(history, TRAIL_LENGTH)[clicks.owner],
-            owner=clicks.owner,
-            context=context_codes(impressions["context"])[clicks.owner],
-            sign=1,
+            context=contexts[clicks.owner],
+            sign=signs[clicks.owner],
         )
         return Events(views, trails)
 
     @staticmethod
+    def _of_bytes(views: Any, trails: Any) -> "Events":
+        return Events(np.frombuffer(views, VIEW), np.frombuffer(trails, TRAIL))
+
+    @staticmethod
     def joined(parts: Sequence["Events"]) -> "Events":
-        views = np.concatenate([np.empty(0, VIEW), *(part.views for part in parts)])
-        return Events(views, np.concatenate([np.empty(0, TRAIL), *(part.trails for part in parts)]))
+        views = b"".join([part.views.tobytes() for part in parts])
+        return Events._of_bytes(views, b"".join([part.trails.tobytes() for part in parts]))
+
+    def packed(self) -> bytes:
+        """Return the events compressed, to about a fifth of their size."""
+        data = _ZSTD.compress(self.views.tobytes() + self.trails.tobytes(), asbytes=True)
+        return _SIZES.pack(self.views.nbytes, self.trails.nbytes) + data
+
+    @staticmethod
+    def unpack(packed: bytes) -> "Events":
+        views, trails = _SIZES.unpack_from(packed)
+        data = memoryview(_ZSTD.decompress(packed[_SIZES.size :], views + trails, asbytes=True))
+        return Events._of_bytes(data[:views], data[views:])
 
     def where(self, is_wanted: Callable[[np.ndarray], np.ndarray]) -> "Events":
         """Keep the events whose times the function marks."""
-        return Events(*(part[is_wanted(part["time"])] for part in (self.views, self.trails)))
+        parts = self.views, self.trails
+        return Events(*(part.compress(is_wanted(part["time"])) for part in parts))
 
     def in_time_order(self) -> "Events":
         parts = self.views, self.trails
-        return Events(*(part[np.argsort(part["time"], kind="stable")] for part in parts))
-
-    def less(self, other: "Events") -> "Events":
-        """Return the events that turn the other's counts into those of these."""
-        return Events(_less(self.views, other.views), _less(self.trails, other.trails))
+        return Events(*(part.take(np.argsort(part["time"], kind="stable")) for part in parts))
 
     def renumbered(self, number: Callable[[np.ndarray], np.ndarray]) -> "Events":
         """Return the events with the function applied to every article but MISSING."""

@@ -31,6 +31,8 @@ class Articles:
     numbers: np.ndarray
     """Each article's number in the counts."""
     titles: Sequence[str]
+    is_titled: np.ndarray
+    """An article without a title has counts, but is in no history and no list."""
     topic: np.ndarray
     """The number of the given topic, or else of the predicted one, or NO_TOPIC."""
     topic_share: np.ndarray
@@ -38,27 +40,21 @@ class Articles:
     published: np.ndarray
     """The time of publication, or NEVER."""
     added: np.ndarray
-    """When a catalogue got the article. A log does not tell, so there it is NEVER."""
+    """When a catalogue or a store got the article, or NEVER if a log does not tell."""
 
     def array(self, encoding: str) -> np.ndarray:
         return self.encodings[encoding].numpy()
 
     @cached_property
-    def _by_number(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.argsort(self.numbers)
-        return np.append(self.numbers[rows], NEVER), np.append(rows, MISSING)
-
-    @cached_property
-    def _numbers_are_rows(self) -> bool:
-        return np.array_equal(self.numbers, np.arange(len(self.numbers)))
+    def row_by_number(self) -> np.ndarray:
+        """The row of each number, or MISSING. The last place serves all other numbers."""
+        rows = np.full(self.numbers.max(initial=0) + 2, MISSING)
+        rows[self.numbers] = np.arange(len(self.numbers))
+        rows[-1] = MISSING
+        return rows
 
     def rows_of(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the row of each number, or MISSING."""
-        if self._numbers_are_rows:
-            return np.where(numbers < len(self.numbers), numbers, MISSING)
-        known, rows = self._by_number
-        places = np.searchsorted(known, numbers)
-        return np.where((known[places] == numbers) & (numbers != MISSING), rows[places], MISSING)
+        return self.row_by_number[np.minimum(numbers, len(self.row_by_number) - 1)]
 
     @cached_property
     def coarse(self) -> np.ndarray:
@@ -66,7 +62,8 @@ class Articles:
         return unit(self.array("coarse")[:, :COARSE])
 
     def coarse_of(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.coarse, self.rows_of(numbers)
+        rows = self.rows_of(numbers)
+        return self.coarse, np.where(self.is_titled[rows], rows, MISSING)
 
     def born(self, rows: np.ndarray | slice, first_seen: np.ndarray) -> np.ndarray:
         """Return when the articles' ages start: at publication, or else when first known."""

@@ -5,6 +5,7 @@ and a server reads one reader's rows by key.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -71,9 +72,11 @@ class Memory:
         Logs such as MIND's give histories that end before the log begins.
         """
         ago = self.recollections[:, SINCE_CLICKED if after_delay else CLICK_GAP]
-        known = self.articles
-        lacking = find_in_rows(history.values, history.offsets, known.values, known.offsets) < 0
-        chosen = np.flatnonzero(lacking & (ago > 0) & (ago < np.inf))
+        known, clicked = self.articles, np.flatnonzero((ago > 0) & (ago < np.inf))
+        if not len(clicked):
+            return history
+        wanted = known.values[clicked], clicked.searchsorted(known.offsets)
+        chosen = clicked[find_in_rows(history.values, history.offsets, *wanted) < 0]
         if not len(chosen):
             return history
         chosen = chosen[np.lexsort((-chosen, -ago[chosen], known.owner[chosen]))]
@@ -94,6 +97,41 @@ def _pace(times: np.ndarray, past: np.ndarray, starts: np.ndarray, stops: np.nda
     return np.stack([stops - starts, since_last, since_visit], 1).astype(np.float32)
 
 
+Ranges = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""For each row: where its remembered impressions start and stop in a `Past`, and where the strictly
+earlier ones stop."""
+
+
+class Past(NamedTuple):
+    """The impressions that can be remembered: each reader's together, in time order."""
+
+    times: np.ndarray
+    outcomes: Outcomes
+
+    def memory(
+        self, ranges: Ranges, times: np.ndarray, delay: int, wants_all: np.ndarray, asked: Ragged
+    ) -> Memory:
+        """Return what is remembered at some times: the clicks, and the articles `asked` about."""
+        (starts, stops, strictly), past, shown = ranges, self.outcomes, self.outcomes.candidates
+        articles, recollections, offsets = recall(
+            *(self.times, past.is_list, shown.values, past.clicked, shown.offsets),
+            *(starts, stops, times, delay, wants_all, asked.values, asked.offsets),
+            int(max(asked.values.max(initial=0), shown.values.max(initial=0))) + 1,
+        )
+        pace = _pace(times, self.times, starts, strictly)
+        return Memory(Ragged(articles, offsets), recollections, pace)
+
+
+def positions(times: np.ndarray, is_first: np.ndarray, feeds: np.ndarray) -> Ranges:
+    """Return each row's ranges among the rows that `feeds` marks. `is_first` begins a reader."""
+    is_later = is_first | (np.diff(times, prepend=0) != 0)
+    stops = offsets_of(feeds)[:-1]
+    firsts = np.maximum.accumulate(np.where(is_first, stops, 0))
+    strictly = np.maximum.accumulate(np.where(is_later, stops, 0))
+    starts = np.maximum(firsts, stops - REMEMBERED)
+    return starts, stops, np.maximum(strictly, starts)
+
+
 def remember(impressions: pa.Table, feeds: np.ndarray, wants_all: np.ndarray, delay: int) -> Memory:
     """Return what is remembered at each impression.
 
@@ -106,21 +144,9 @@ def remember(impressions: pa.Table, feeds: np.ndarray, wants_all: np.ndarray, de
     users, times = flat(impressions["user"]), milliseconds(impressions["time"])
     is_first = np.ones(len(times), bool)
     is_first[1:] = pc.or_(pc.not_equal(users[1:], users[:-1]), pc.equal(users[1:], ""))
-    is_later = is_first | (np.diff(times, prepend=0) != 0)
-    stops = offsets_of(feeds)[:-1]
-    firsts = np.maximum.accumulate(np.where(is_first, stops, 0))
-    strictly = np.maximum.accumulate(np.where(is_later, stops, 0))
-    starts = np.maximum(firsts, stops - REMEMBERED)
-
-    past = shown_outcomes(impressions.drop_columns("history").filter(feeds))
-    shown, candidates = past.candidates, Outcomes.of(impressions).candidates
-    articles, recollections, offsets = recall(
-        *(times[feeds], past.is_list, shown.values, past.clicked, shown.offsets),
-        *(starts, stops, times, delay, wants_all, candidates.values, candidates.offsets),
-        int(candidates.values.max(initial=0)) + 1,
-    )
-    pace = _pace(times, times[feeds], starts, np.maximum(strictly, starts))
-    return Memory(Ragged(articles, offsets), recollections, pace)
+    past = Past(times[feeds], shown_outcomes(impressions.drop_columns("history").filter(feeds)))
+    candidates = Outcomes.of(impressions).candidates
+    return past.memory(positions(times, is_first, feeds), times, delay, wants_all, candidates)
 
 
 def with_memory(impressions: pa.Table, memory: Memory) -> pa.Table:

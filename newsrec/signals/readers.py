@@ -1,33 +1,54 @@
-"""One reader's own state, in terms of article ids, and the events that a change to it makes.
+"""One reader's own record: their impressions, their clicks in order, and their dismissals.
 
-The serving store keeps this by reader, and so does a `Recommender` that observes readers itself.
+The serving store keeps one for each reader, and so does a `Recommender` that observes readers
+itself. A record names articles by keys, which are positive 32-bit numbers. The store holds records
+as MessagePack arrays, so a new field goes last and needs a default.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
+import zlib
+from array import array
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
+from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import replace
 
-from newsbase.ragged import Ragged
 from newsrec.data.readers.histories import DERIVED_HISTORY
-from newsrec.data.schema import IMPRESSIONS, NEVER, TIME, text_keys
-from newsrec.signals.events import Events
-from newsrec.signals.memory import REMEMBERED, Memory, remember
+from newsrec.data.schema import HOUR, NEVER
 
-Numbers = Callable[[list[str]], Sequence[int]]
-"""Returns a number for each id, or MISSING."""
-Read = tuple[str, str]
-"""An article, and the id of the impression in which it was clicked."""
-SUPPLIED = ""
-"""Stands for that id if only a supplied history names the article."""
+SAME_LIST = HOUR
+"""Parts with one id are one impression if they are this close in time."""
+LATE = 24 * HOUR
+"""A part that shows nothing new, such as a click or a retry, may come this much later."""
+MOST_SHOWN = 1_000
+"""Parts are not merged into a larger impression."""
+MOST_MARKS = 1_000
+time_of = attrgetter("time")
+Click = tuple[int, int]
+"""A time and a key."""
 
 
-@dataclass(frozen=True)
-class Event:
-    """All or part of one impression."""
+def packed(keys: Iterable[int]) -> bytes:
+    return array("i", keys).tobytes()
+
+
+def unpacked(keys: bytes) -> "array[int]":
+    return array("i", keys)
+
+
+def mark_of(event_id: str) -> bytes:
+    """Return four bytes by which to recognise an event's id without keeping it."""
+    return zlib.crc32(event_id.encode()).to_bytes(4)
+
+
+def has_mark(marks: bytes, event_id: str) -> bool:
+    return unpacked(mark_of(event_id))[0] in unpacked(marks)
+
+
+class Event(NamedTuple):
+    """All or part of one impression, in terms of article ids."""
 
     id: str
     reader: str
@@ -38,162 +59,163 @@ class Event:
     history: list[str] | None = None
     """The reader's history, if a log supplied one."""
     context: str | None = None
+    dismissed: list[str] | None = None
 
-    def merged(self, other: "Event") -> "Event":
+    def ids(self) -> list[str]:
+        return [*self.shown, *self.clicked, *(self.history or ()), *(self.dismissed or ())]
+
+
+class Entry(Struct, array_like=True, omit_defaults=True, order=True, gc=False):
+    """One impression in a reader's record."""
+
+    time: int
+    id: str
+    shown: bytes
+    """The packed keys. Those of the clicked articles are negative."""
+    clicks: tuple[Click, ...] = ()
+    """Each click, dated by the first event that reported it."""
+    context: str | None = None
+    history: bytes | None = None
+    """The packed keys of a supplied history, unless the reader's own clicks give the same."""
+
+    @staticmethod
+    def of(event: Event, keys: Mapping[str, int]) -> "Entry":
+        key = keys.__getitem__
+        clicks = dict.fromkeys(map(key, event.clicked), event.time)
+        history = None if event.history is None else packed(map(key, event.history))
+        shown, listed = _outcomes(map(key, event.shown), clicks)
+        return Entry(event.time, event.id, shown, listed, event.context, history)
+
+    def keys(self) -> list[int]:
+        return list(map(abs, unpacked(self.shown)))
+
+    def is_part_of(self, other: "Entry") -> bool:
+        """Return whether two parts with one id are one impression, and not a reuse of the id."""
+        first, last = (self, other) if self.time <= other.time else (other, self)
+        gap, new = last.time - first.time, set(last.keys()).difference(known := first.keys())
+        return gap <= SAME_LIST and len(known) + len(new) <= MOST_SHOWN if new else gap <= LATE
+
+    def merged(self, other: "Entry") -> "Entry":
         """Combine two parts. Order and repeats change nothing but the order of `shown`."""
-        longer, shorter = sorted((self.shown, other.shown), key=len, reverse=True)
-        clicked = sorted({*self.clicked, *other.clicked})
-        return replace(
-            self,
-            time=min(self.time, other.time),
-            shown=list(dict.fromkeys([*longer, *shorter, *clicked])),
-            clicked=clicked,
-            history=other.history if self.history is None else self.history,
-            context=max(self.context or "", other.context or "", key=lambda t: (len(t), t)) or None,
+        longer, shorter = sorted((self.keys(), other.keys()), key=len, reverse=True)
+        earliest = {key: time for time, key in sorted(self.clicks + other.clicks, reverse=True)}
+        context = max(self.context or "", other.context or "", key=lambda text: (len(text), text))
+        return Entry(
+            min(self.time, other.time),
+            self.id,
+            *_outcomes(longer + shorter, earliest),
+            context or None,
+            other.history if self.history is None else self.history,
         )
 
-    def reads(self) -> list[tuple[Read, int]]:
-        """Return what it shows to have been read, each with a time."""
-        # A supplied history has no times: it is placed, in order, just before its impression.
-        earlier = enumerate(self.history or (), self.time - len(self.history or ()))
-        clicks = (((article, self.id), self.time) for article in self.clicked)
-        return [*(((article, SUPPLIED), time) for time, article in earlier), *clicks]
+    def supplied_clicks(self) -> Iterator[Click]:
+        """Yield the supplied history with negative keys, dated just before the impression."""
+        keys = unpacked(self.history or b"")[-DERIVED_HISTORY:]
+        return ((time, -key) for time, key in enumerate(keys, self.time - len(keys)))
 
 
-def before_time(clicks: list[tuple[int, str]], time: int) -> list[str]:
-    """Return the articles of the newest clicks that are strictly before a time."""
-    stop = bisect_left(clicks, (time,))
-    return [article for _, article in clicks[max(stop - DERIVED_HISTORY, 0) : stop]]
+def _outcomes(shown: Iterable[int], clicks: Mapping[int, int]) -> tuple[bytes, tuple[Click, ...]]:
+    """Return an entry's `shown` and `clicks`, given the time at which each key was clicked."""
+    if not clicks:
+        return packed(list(dict.fromkeys(shown))), ()
+    signed = {key: key for key in shown} | {key: -key for key in clicks}
+    return packed(list(signed.values())), tuple(sorted(zip(clicks.values(), clicks, strict=True)))
 
 
-def _time(event: Event) -> int:
-    return event.time
+class Reader(Struct, array_like=True, omit_defaults=True, gc=False):
+    """What is known of one reader. The oldest impressions and clicks may be kept elsewhere."""
 
-
-@dataclass
-class Reader:
-    """What is known of one reader. It may hold only the part that is needed."""
-
-    impressions: list[Event] = field(default_factory=list)
+    name: str = ""
+    entries: list[Entry] = []
     """In the order of their times, and then of their ids."""
-    reads: dict[Read, int] = field(default_factory=dict)
-    """The time of each click."""
-    dismissed: set[str] = field(default_factory=set)
+    click_times: bytes = b""
+    """The time of each click in rising order, in 64 bits. A repeated click appears again."""
+    click_keys: bytes = b""
+    """Their packed keys. One that is known only from a supplied history is negative."""
+    dismissed: dict[int, int] = {}
+    """The time at which each key was dismissed."""
+    pages: int = 0
+    """How many pages of older entries the store holds."""
+    marks: bytes = b""
+    """The marks of the latest events that have no entry here."""
+    erased: int = 0
+    """The time of the last erasure."""
+    erased_marks: bytes = b""
+    """The marks of the erased events."""
 
-    def clicks(self) -> list[tuple[int, str]]:
-        """Return the times and articles of the clicks, in order. A repeated click appears again."""
-        clicks, clicked = [], set()
-        for time, article, is_supplied in sorted(
-            (time, article, source == SUPPLIED) for (article, source), time in self.reads.items()
-        ):
-            if not (is_supplied and article in clicked):  # or the history only restates that click
-                clicks.append((time, article))
-            clicked.add(article)
-        return clicks
+    def copy(self) -> "Reader":
+        return replace(self, entries=self.entries.copy())
 
-    def history(self, before: int = NEVER) -> list[str]:
-        """Return the clicks before a time, as a log's reader derives them."""
-        return before_time(self.clicks(), before)
+    def place_of(self, time: int) -> int:
+        """Return how many entries are strictly before a time."""
+        return bisect_left(self.entries, time, key=time_of)
 
-    def remembered_at(self, time: int) -> list[Event]:
-        stop = bisect_left(self.impressions, time, key=_time)
-        return self.impressions[max(stop - REMEMBERED, 0) : stop]
+    def history(self, before: int = NEVER) -> bytes:
+        """Return the signed keys of the newest clicks that are strictly before a time."""
+        stop = bisect_left(memoryview(self.click_times).cast("q"), before)
+        return self.click_keys[4 * max(stop - DERIVED_HISTORY, 0) : 4 * stop]
 
-    def since(self, time: int) -> list[Event]:
-        return self.impressions[bisect_left(self.impressions, time, key=_time) :]
+    def history_of(self, entry: Entry) -> bytes:
+        return self.history(entry.time) if entry.history is None else entry.history
 
-    def changed(self, impressions: Sequence[Event], parts: Iterable[Event]) -> "Reader":
-        """Return the reader with new or completed impressions, whose `parts` date the clicks."""
-        by_id = {each.id: each for each in (*self.impressions, *impressions)}
-        reads = dict(self.reads)
-        for read, time in chain.from_iterable(part.reads() for part in parts):
-            reads[read] = min(time, reads.get(read, time))
-        ordered = sorted(by_id.values(), key=lambda each: (each.time, each.id))
-        return Reader(ordered, reads, self.dismissed)
+    def note(self, event_ids: Iterable[str]) -> None:
+        """Keep the marks of events that have no entry here."""
+        self.marks = (self.marks + b"".join(map(mark_of, event_ids)))[-4 * MOST_MARKS :]
 
+    def dismiss(self, keys: Iterable[int], time: int) -> None:
+        earliest = {key: min(time, self.dismissed.get(key, time)) for key in keys}
+        self.dismissed = self.dismissed | earliest
 
-def _table(rows: Sequence[tuple[str, Event, list[str]]], numbers: Numbers) -> pa.Table:
-    """Return rows of (reader, impression, history) as impressions."""
+    def add(self, part: Entry, is_whole: bool = False) -> int:
+        """Merge a part into its impression, and return the earliest time that changes, or NEVER.
 
-    def numbered(lists: list[list[str]]) -> pa.Array:
-        values = np.array(numbers(list(chain.from_iterable(lists))), np.int32)
-        return Ragged(values, np.cumsum([0, *map(len, lists)])).to_arrow()
+        A whole impression comes from a log, where ids start again in each file. It is the same as
+        another only if their times are equal too.
+        """
+        taken: list[Entry] = []
+        for other in self._namesakes(part, is_whole):
+            if is_whole or other.is_part_of(part):
+                taken.append(other)
+                part = other.merged(part)
+        if part.history is not None and all(other.history is None for other in taken):
+            derived = packed(map(abs, unpacked(self.history(part.time))))
+            part = replace(part, history=None) if part.history == derived else part
+        if taken == [part]:
+            return NEVER
+        for other in taken:
+            del self.entries[bisect_left(self.entries, other)]
+        insort(self.entries, part)
+        if part.clicks or part.history:
+            self._update_clicks(taken, part)
+        return part.time
 
-    events = [event for _, event, _ in rows]
-    clicks = (set(event.clicked) for event in events)
-    columns = {
-        "user": pa.array((reader for reader, _, _ in rows), pa.string()),
-        "time": pa.array(map(_time, events), TIME),
-        "history": numbered([history for _, _, history in rows]),
-        "candidates": numbered([event.shown for event in events]),
-        "clicked": pa.array(
-            ([each in own for each in e.shown] for e, own in zip(events, clicks, strict=True)),
-            IMPRESSIONS.field("clicked").type,
-        ),
-        "context": pa.array((event.context for event in events), pa.string()),
-    }
-    return pa.table(columns)
+    def _namesakes(self, part: Entry, is_whole: bool) -> list[Entry]:
+        """Return the entries that the part may belong to, the likeliest first."""
+        if is_whole:  # the first release added the time to an id that a log used again
+            ids = part.id, f"{part.id}@{part.time}"
+            near = self.entries[self.place_of(part.time) : self.place_of(part.time + 1)]
+            return [each for each in near if each.id in ids][:1]
+        near = self.entries[self.place_of(part.time - LATE) :]
+        if len(found := [each for each in near if each.id == part.id]) > 1:
+            keys = set(part.keys())
+            found.sort(key=lambda e: (not keys.issubset(e.keys()), abs(e.time - part.time)))
+        return found
 
-
-def memory_of(readers: Sequence[Reader | None], time: int, delay: int, rows: Numbers) -> Memory:
-    """Return what is remembered of each reader at a time, in terms of the articles' `rows`."""
-    if not any(reader and reader.impressions for reader in readers):
-        return Memory.blank(len(readers))
-    now = Event("", "", time, [], [])
-    events: list[tuple[str, Event, list[str]]] = [
-        (str(number), event, [])
-        for number, reader in enumerate(readers)
-        for event in (*(reader.remembered_at(time) if reader else ()), now)
-    ]
-    is_now = np.array([event is now for _, event, _ in events])
-    return remember(_table(events, rows), ~is_now, is_now, delay).take(np.flatnonzero(is_now))
-
-
-def _events_since(readers: Iterable[tuple[Reader, int]], numbers: Numbers) -> Events:
-    """Return the events of each reader's impressions from their own time on."""
-    rows: list[tuple[str, Event, list[str]]] = []
-    is_wanted = []
-    for number, (reader, time) in enumerate(readers):
-        if not (later := reader.since(time)):
-            continue
-        earlier, clicks = reader.remembered_at(time), reader.clicks()
-        rows += ((str(number), event, []) for event in earlier)
-        for event in later:
-            own = before_time(clicks, event.time) if event.clicked else []
-            rows.append((str(number), event, own if event.history is None else event.history))
-        is_wanted += [False] * len(earlier) + [True] * len(later)
-    if not rows:
-        return Events.joined([])
-    table, wanted = _table(rows, numbers), np.flatnonzero(is_wanted)
-    memory = remember(table, np.ones(len(rows), bool), np.zeros(len(rows), bool), delay=0)
-    events = Events.of(table.take(wanted), memory.take(wanted))
-    events.trails["owner"] = [int(rows[row][0]) for row in wanted[events.trails["owner"]]]
-    return events
-
-
-@dataclass(frozen=True)
-class Change:
-    """A reader before and after some events arrived."""
-
-    before: Reader
-    after: Reader
-    since: int
-    """The earliest time that the events concern."""
-
-
-def events_of(changes: Sequence[Change]) -> tuple[Events, dict[int, str]]:
-    """Return what the changes add to the counts, and the id behind each of their articles' keys.
-
-    What a reader's later impressions counted for is taken back and counted again. So the counts do
-    not depend on the order in which events arrive. A trail's `owner` is the place of its change.
-    """
-    known: dict[str, int] = {}
-
-    def numbers(ids: list[str]) -> list[int]:
-        return [known.setdefault(each, len(known)) for each in ids]
-
-    before = _events_since(((each.before, each.since) for each in changes), numbers)
-    after = _events_since(((each.after, each.since) for each in changes), numbers)
-    keys = text_keys(known)
-    events = after.less(before).renumbered(keys.__getitem__)
-    return events, dict(zip(keys.tolist(), known, strict=True))
+    def _update_clicks(self, gone: list[Entry], new: Entry) -> None:
+        times = array("q", self.click_times)
+        is_latest = not (new.history or (times and new.clicks[0][0] <= times[-1]))
+        if is_latest and not any(entry.clicks for entry in gone):
+            self.click_times += array("q", [time for time, _ in new.clicks]).tobytes()
+            self.click_keys += packed([key for _, key in new.clicks])
+            return
+        clicks = list(zip(times, unpacked(self.click_keys), strict=True))
+        for click in (click for entry in gone for click in entry.clicks if click in clicks):
+            clicks.remove(click)
+        clicks += [*new.clicks, *new.supplied_clicks()]
+        kept, known = [], set()
+        for time, key in sorted(clicks, key=lambda click: (click[0], abs(click[1]), click[1] < 0)):
+            if key > 0 or -key not in known:  # or a supplied history only restates that click
+                kept.append((time, key))
+            known.add(abs(key))
+        self.click_times = array("q", [time for time, _ in kept]).tobytes()
+        self.click_keys = packed([key for _, key in kept])

@@ -18,6 +18,7 @@ from newsbase.runner import Blocks, Runner, Shared, boxed
 from newsrec.data.logs import Logs
 from newsrec.data.schema import NEVER, article_keys, lots, milliseconds, reader_groups
 from newsrec.kernels.compiled import one_blas_thread
+from newsrec.kernels.recall import SINCE_CLICKED
 from newsrec.scorer import Scorer
 from newsrec.settings import RecSettings
 from newsrec.signals.counts import SOURCES, Counts, SavedCounts
@@ -214,7 +215,7 @@ class Replay:
         counts, openings = Counts.empty(), {}
         follows: list[Shared[DecayedSums]] = []
         for number, start in enumerate([None, *bounds.tolist()]):
-            if start == saved.time and saved.replaces(counts):
+            if start == saved.time and saved.replaces(counts.traffic(start)):
                 counts, inherited = apart(saved.counts.renumbered(saved.places_in(keys)))
                 follows = [inherited]
             openings[number] = _Opening(runner.share(counts, reused=False), tuple(follows))
@@ -236,6 +237,22 @@ class Replay:
         return self._windows.flat_map(partial(_run, function, scorer, self._steps, self._openings))
 
 
+def _without_untitled_clicks(impressions: pa.Table, is_titled: np.ndarray) -> pa.Table:
+    """Keep articles without a title out of histories, as a server does with ids that it lacks."""
+    if is_titled.all():
+        return impressions
+    is_kept, memory = np.append(is_titled, False), Memory.of(impressions)  # MISSING is last
+    history, recollections = Ragged.from_arrow(impressions["history"]), memory.recollections.copy()
+    recollections[~is_kept[memory.articles.values], SINCE_CLICKED] = np.inf
+    changed = {
+        "history": history.where(is_kept[history.values]),
+        "recollections": memory.articles.like(recollections),
+    }
+    for name, column in changed.items():
+        impressions = impressions.drop_columns(name).append_column(name, column.to_arrow())
+    return impressions
+
+
 def _run(
     function: Callable[[Window], Iterable[pa.Table]],
     scorer: Shared[Scorer],
@@ -245,6 +262,7 @@ def _run(
 ) -> Iterator[pa.Table]:
     for window in _windows_in(block):
         if len(impressions := steps.scored(window)):
+            impressions = _without_untitled_clicks(impressions, scorer().articles.is_titled)
             is_needed = _follows_needed(impressions, len(scorer().articles.numbers))
             counts = openings[_number(window)].load(is_needed)
             scorer().queue(steps.events(window), counts)

@@ -1,42 +1,90 @@
 """The counts of a running server, as events arrive in any order and articles come and go."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from newsbase.errors import InputError
-from newsrec.data.schema import MISSING
+from newsrec.data.schema import MISSING, NEVER
 from newsrec.scorer import Scorer
 from newsrec.signals.counts import Counts, SavedCounts
 from newsrec.signals.events import Events
+from newsrec.signals.keys import Numbering
+
+MOST_FOLLOWS = 1_000_000
+"""When there are a quarter more pairs of articles than this, the weakest are dropped."""
+VIEWS_AT_ONCE = 400_000
+
+
+def in_batches(parts: Iterable[Events]) -> Iterator[Events]:
+    """Join small parts, to spread the fixed cost of counting without holding all in memory."""
+    held, size = [], 0
+    for part in parts:
+        held.append(part)
+        if (size := size + len(part.views)) >= VIEWS_AT_ONCE:
+            yield Events.joined(held)
+            held, size = [], 0
+    if size:
+        yield Events.joined(held)
+
+
+@dataclass
+class Tally:
+    """Counts with their numbering. The counts are replaced and never changed, so that requests
+    can go on reading them while another thread adds events."""
+
+    counts: Counts = field(default_factory=Counts.empty)
+    numbering: Numbering = field(default_factory=Numbering)
+    latest: int = 0
+    """The time of the latest event that has been counted."""
+
+    def add(self, events: Events, scorer: Scorer) -> None:
+        """Count events whose articles are keys. The scorer must use this numbering."""
+        scorer.queue(events.in_time_order().renumbered(self.numbering.of), more := Counts.empty())
+        more.settle()
+        self.counts += more
+        self.latest = int(events.views["time"].max(initial=self.latest))
+        if len(self.counts.tables["follows"].keys) > 1.25 * MOST_FOLLOWS:
+            self.counts = self.counts.without_faded(self.latest, MOST_FOLLOWS)
+
+    def forget_faded(self, now: int, kept: np.ndarray) -> None:
+        """Drop the sums that have faded, and the numbers that neither they nor `kept` hold."""
+        counts = self.counts.without_faded(now)
+        tables = counts.tables
+        in_use = [kept, tables["follows"].groups, *(each.articles for each in tables.values())]
+        freed = self.numbering.keep_only(np.concatenate(in_use))
+        counts.first_seen[freed[freed < len(counts.first_seen)]] = NEVER
+        self.counts = counts
 
 
 class SignalState:
     """Holds events until their feedback delay has passed, and then counts them."""
 
     def __init__(self, saved: SavedCounts, delay: int) -> None:
-        self.counts = Counts.empty()
+        self.tally = Tally()
         self.time = 0
         """The time to which the counts have been advanced."""
         self._saved, self._delay = saved, delay
-        self._numbers: dict[int, int] = {}
-        self._next_number = 0
-        self._waiting: list[tuple[int, Events]] = []
-        """Batches of events by key, each with its earliest time."""
-        self._latest = 0
-        """The time of the latest event that has been counted."""
+        self._waiting: list[tuple[int, bytes]] = []
+        """Packed batches of events, each with its earliest time."""
         self._inherits: bool | None = None
         """Whether the counts go on from the saved ones. It is decided when their time comes."""
         self._heirs = np.full(len(saved.keys), MISSING)
         """The number of each saved article that has been added."""
 
-    def numbers(self, keys: np.ndarray) -> np.ndarray:
-        """Return the numbers in the counts of the articles with these hashes of their ids."""
-        keys, places = np.unique(keys, return_inverse=True)
-        listed = keys.tolist()
-        for key in listed:
-            if key not in self._numbers:
-                self._numbers[key] = self._next_number
-                self._next_number += 1
-        return np.array([self._numbers[key] for key in listed], np.int64)[places]
+    def resume(self, tally: Tally, traffic: float) -> None:
+        """Go on from a tally, in place of one that has counted nothing yet.
+
+        `traffic` is what its `Counts.traffic` was at the time of the saved counts.
+        """
+        is_heir = self._heirs != MISSING
+        self._heirs[is_heir] = tally.numbering.of(self.tally.numbering.keys[self._heirs[is_heir]])
+        self.tally = tally
+        if tally.latest >= self._saved.time:
+            self._inherits = self._saved.replaces(traffic)
+        if self._inherits:
+            tally.counts += self._saved.counts.renumbered(self._heirs)
 
     def inherit(self, article_keys: np.ndarray, numbers: np.ndarray) -> None:
         """Let these articles start from their counts at the end of training."""
@@ -46,44 +94,37 @@ class SignalState:
         fresh[fresh] = ~np.isin(numbers[places[fresh]], self._heirs)
         self._heirs[fresh] = numbers[places[fresh]]
         if self._inherits and fresh.any():
-            self.counts += self._saved.counts.renumbered(self._heirs, fresh)
+            self.tally.counts += self._saved.counts.renumbered(self._heirs, fresh)
 
     def observe(self, events: Events) -> None:
-        """Take events whose articles are hashes of ids."""
-        times = np.concatenate([events.views["time"], events.trails["time"]])
-        if len(times):
-            self._waiting.append((int(times.min()), events))
+        """Take events whose articles are keys."""
+        if len(events.views):
+            self._waiting.append((int(events.views["time"].min()), events.packed()))
 
     def advance(self, now: int, scorer: Scorer) -> None:
         """Count the events that are older than the feedback delay."""
-        cutoff = now - self._delay
-        if cutoff <= self._latest and self._latest:
-            raise InputError("Later events have been counted already, so `at` cannot go back.")
+        cutoff, tally = now - self._delay, self.tally
         if self._inherits is None and cutoff >= self._saved.time:
             self._count(self._saved.time, scorer)
-            self._inherits = self._saved.replaces(self.counts)
+            self._inherits = self._saved.replaces(tally.counts.traffic(self._saved.time))
             if self._inherits:
-                self.counts = self._saved.counts.renumbered(self._heirs)
-                self._latest = self._saved.time - 1
+                tally.counts = self._saved.counts.renumbered(self._heirs)
+                tally.latest = self._saved.time - 1
         self._count(cutoff, scorer)
         self.time = now
 
+    def check_time(self, now: int) -> None:
+        """Refuse a time at which some of the counted events were not yet known."""
+        if self.tally.latest and now - self._delay <= self.tally.latest:
+            raise InputError("Later events have been counted already, so `at` cannot go back.")
+
     def _count(self, cutoff: int, scorer: Scorer) -> None:
-        if not (parts := [events for earliest, events in self._waiting if earliest < cutoff]):
-            return
+        due = [data for earliest, data in self._waiting if earliest < cutoff]
         self._waiting = [batch for batch in self._waiting if batch[0] >= cutoff]
-        for events in parts:
-            self.observe(events.where(lambda times: times >= cutoff))
         start = self._saved.time if self._inherits else 0  # the saved counts hold earlier events
-        due = Events.joined(parts).where(lambda times: (times >= start) & (times < cutoff))
-        self._latest = int(due.views["time"].max(initial=self._latest))
-        scorer.queue(due.in_time_order().renumbered(self.numbers), self.counts)
-        self.counts.settle()
+        for events in in_batches(map(Events.unpack, due)):
+            self.observe(events.where(lambda times: times >= cutoff))
+            self.tally.add(events.where(lambda times: (times >= start) & (times < cutoff)), scorer)
 
     def forget_faded(self, now: int, kept: np.ndarray) -> None:
-        """Drop the sums that have faded, and the numbers that neither they nor `kept` hold."""
-        self.counts = self.counts.without_faded(now)
-        tables = self.counts.tables
-        in_use = [kept, tables["follows"].groups, *(each.articles for each in tables.values())]
-        used = set(np.unique(np.concatenate(in_use)).tolist())
-        self._numbers = {key: number for key, number in self._numbers.items() if number in used}
+        self.tally.forget_faded(now, np.concatenate([kept, self._heirs]))

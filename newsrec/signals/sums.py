@@ -89,7 +89,11 @@ class DecayedSums:
 
     def at(self, time: int) -> np.ndarray:
         """Return the values as they have faded by a time."""
-        return self.values * np.exp2(min(self.origin - time, 0) / self.half_lives)[:, None]
+        return self.values * self.fading(time)[:, None]
+
+    def fading(self, time: int) -> np.ndarray:
+        """Return the share of each half-life's values that is left at a time."""
+        return np.exp2(min(self.origin - time, 0) / self.half_lives)
 
     @staticmethod
     def joined(parts: Sequence["DecayedSums"]) -> "DecayedSums":
@@ -98,7 +102,7 @@ class DecayedSums:
         keys = distinct(np.concatenate([part.keys for part in parts]))
         values = np.zeros((len(keys), *parts[0].values.shape[1:]))
         for part in parts:
-            add_sorted(keys, values, part.keys, part.at(origin))
+            add_sorted(keys, values, part.keys, part.values, part.fading(origin))
         return DecayedSums(parts[0].half_lives, keys, values, origin)
 
     def _make_room(self, keys: np.ndarray) -> None:
@@ -119,7 +123,7 @@ class DecayedSums:
 
     def settle(self) -> None:
         """Make all queued additions."""
-        self.look_up(np.zeros(1, np.int64), _NOTHING, np.array([NEVER]), 0)
+        self.catch_up(NEVER, 0)
 
     def look_up(
         self,
@@ -156,7 +160,7 @@ class DecayedSums:
         self._waiting = Additions(*(part[done:] for part in waiting)) if is_left else None
         return Found(own, total)
 
-    def members(self, group: int) -> np.ndarray:
-        """Return the articles that have sums in a group, or will have once their time comes."""
-        start, stop = np.searchsorted(self.keys, [group << 32 | -TOTAL, group + 1 << 32])
-        return (self.keys[start:stop] & 0xFFFFFFFF) + TOTAL
+    def catch_up(self, time: int, delay: int) -> None:
+        """Make the queued additions that are known by a time."""
+        if self._waiting is not None:
+            self.look_up(np.zeros(1, np.int64), _NOTHING, np.array([time]), delay)

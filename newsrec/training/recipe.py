@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from newsbase.errors import InputError
+from newsbase.io.folder import Folder
 from newsbase.io.location import Place
 from newsbase.settings import TrainSettings, choose, model_and_settings
+from newsrec import formats
 from newsrec.models import DEFAULT_MODEL, MODELS
 from newsrec.ranker import Ranker
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
@@ -38,7 +40,8 @@ class Recipe:
         if name not in (None, ranker.name):
             raise InputError(f"{previous} is a {ranker.name} model, and cannot become {name}.")
         settings = ranker.changed(values, RETRAINING_SETTINGS)
-        if settings.count_repeats and "count_repeats" not in values:
+        is_version_1 = len(Folder(previous, formats.MODEL).migrations) > 0
+        if is_version_1 and settings.count_repeats and "count_repeats" not in values:
             # A model of the first release keeps its headlines, and otherwise takes the defaults.
             kept = settings.model_dump(include={*KEPT_FROM_VERSION_1, *values})
             settings = settings.parse(kept)

@@ -18,6 +18,7 @@ from newsrec.models.base import Question, SignalModel
 from newsrec.models.tanr_live import Clicks
 from newsrec.recommend.lists import start_lists
 from newsrec.recommend.selection import Wish
+from newsrec.recommend.shortlist import shortlists
 from newsrec.signals.evidence import Requests
 from newsrec.signals.replay import Window
 from newsrec.training.examples import clicks_first
@@ -27,16 +28,17 @@ CANDIDATES_PER_BLOCK = 100_000
 
 def _shortlisted(window: Window, impressions: pa.Table) -> tuple[pa.Table, Outcomes]:
     """Return the listed impressions whose click is in their shortlist, and those shortlists."""
-    rows, shortlists, clicked = [], [np.empty(0, np.int64)], [np.empty(0, bool)]
+    rows, offered, clicked = [], [np.empty(0, np.int64)], [np.empty(0, bool)]
     for occasion in occasions(window, impressions):
         wish = Wish(K, occasion.moment.live)
-        shortlist = start_lists(occasion.moment, occasion.request, [wish])[0].shortlist()
+        search = start_lists(occasion.moment, occasion.request, [wish])[0].search()
+        (shortlist,) = shortlists(occasion.moment, [search])
         if (is_clicked := (shortlist[:, None] == occasion.clicks).any(1)).any():
             rows.append(occasion.row)
-            shortlists.append(shortlist)
+            offered.append(shortlist)
             clicked.append(is_clicked)
-    offsets = offsets_of(np.array([len(each) for each in shortlists[1:]]))
-    candidates = Ragged(np.concatenate(shortlists), offsets)
+    offsets = offsets_of(np.array([len(each) for each in offered[1:]]))
+    candidates = Ragged(np.concatenate(offered), offsets)
     outcomes = Outcomes(candidates, np.concatenate(clicked), np.ones(len(rows), bool))
     return impressions.take(np.array(rows, np.int64)), outcomes
 

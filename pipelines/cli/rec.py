@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
@@ -102,6 +102,13 @@ def import_logs(logs: Logs, **options: Any) -> object:
 
 @app.command()
 @command("out", "store", "timezone", show=partial(show.transferred, "Wrote"))
-def export(since: Time = None, until: Time = None, **options: Any) -> object:
+def export(
+    since: Time = None,
+    until: Time = None,
+    format: Annotated[
+        Literal["parquet", "mind"], Option(help="Parquet with every field, or MIND's TSV.")
+    ] = "parquet",
+    **options: Any,
+) -> object:
     """Write the serving store as logs that `rec train` reads."""
-    return pipelines.rec.export(since=since, until=until, **options)
+    return pipelines.rec.export(since=since, until=until, format=format, **options)

@@ -4,14 +4,17 @@ import os
 import site
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 from unittest import mock
 
 import ray
 from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
-from ray.data import Dataset
+
+if TYPE_CHECKING:
+    from ray.data import Dataset
 
 READ_ON_IMPORT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "ENABLE_RAY_CLUSTER",
@@ -68,7 +71,32 @@ def metrics_options(port: int | None) -> dict[str, Any]:
     return {"_metrics_export_port": port}
 
 
-def without_empty_blocks(materialized: Dataset) -> Dataset:
+def started_processes() -> list[int]:
+    """Return the ids of the processes that `ray.init` started."""
+    started = worker._global_node.all_processes.values()  # type: ignore[attr-defined]
+    return [each.process.pid for group in started for each in group]
+
+
+def keep_serve_on_loopback() -> None:
+    """Bind each replica's gRPC port and HAProxy's metrics to loopback, in this process."""
+    from ray.serve._private import haproxy, replica
+
+    add_port, start = replica.add_port_to_grpc_server, haproxy.start_metrics_wsgi_server
+    replica.add_port_to_grpc_server = lambda server, address: add_port(server, "127.0.0.1:0")
+    haproxy.start_metrics_wsgi_server = partial(start, addr="127.0.0.1")
+
+
+def edit_haproxy_config(replacements: Mapping[str, str]) -> None:
+    """Replace parts of the template from which this process would write HAProxy's config."""
+    from ray.serve._private import haproxy
+
+    for old, new in replacements.items():
+        if old not in haproxy.HAPROXY_CONFIG_TEMPLATE:
+            raise RuntimeError(f"Ray's template for HAProxy no longer has: {old}")
+        haproxy.HAPROXY_CONFIG_TEMPLATE = haproxy.HAPROXY_CONFIG_TEMPLATE.replace(old, new)
+
+
+def without_empty_blocks(materialized: "Dataset") -> "Dataset":
     """Drop the empty blocks, unless all are empty."""
     blocks = [
         (reference, metadata.num_rows)

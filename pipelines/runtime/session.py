@@ -19,7 +19,7 @@ from ray.data import DataContext
 
 from newsbase import progress
 from newsbase.errors import InputError
-from pipelines.runtime import ray_private
+from pipelines.runtime import ray_private, watchdog
 
 IS_PRIVATE = "NEWSDESK_PRIVATE_RAY"
 """This variable is set in the driver and all workers of a private Ray."""
@@ -83,9 +83,11 @@ def _start_private(stack: ExitStack, dashboard: bool, **options: Any) -> None:
     # addresses where it is. Only this file in its home folder stops that.
     home = stack.enter_context(tempfile.TemporaryDirectory(prefix="newsdesk-"))
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    afterwards = stack.enter_context(ExitStack())
     stack.callback(ray.shutdown)
     with ray_private.dashboard_at_home(home), mock.patch.dict(os.environ, IN_WORKERS):
         ray.init(address="local", include_dashboard=dashboard, **QUIET, **options)
+    afterwards.enter_context(watchdog.watching(ray_private.started_processes()))
 
 
 def _join(stack: ExitStack, address: str) -> None:

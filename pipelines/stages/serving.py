@@ -5,7 +5,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 import ray
@@ -19,14 +19,14 @@ from newsbase.io.location import Place
 from newsbase.reading import DEFAULT_READING, Reading
 from newsrec.data.times import zone
 from newsrec.training.recipe import Recipe
+from pipelines.runtime import ingress
 from pipelines.runtime.ray_private import metrics_options
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import session
 from pipelines.stages.rec.day_zero import train_on_articles
 from serve import apps, bootstrap
 from serve.engines import ENGINES
-from serve.http.guard import is_loopback
-from serve.settings import API_KEY, ServeSettings
+from serve.settings import API_KEY, ServeSettings, is_loopback
 from serve.store import models
 from serve.store.database import Database
 
@@ -107,10 +107,14 @@ class Server:
         if ray_stays and serve.status().proxies:
             raise InputError("Ray Serve is running already. Add serve.yaml's applications to it.")
         self._fill(database := Database(self.store))
-        with session("local", **metrics_options(metrics_port)):
-            try:
-                self._start(database, host, port)
-                yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-            finally:
-                if ray_stays:
-                    serve.shutdown()
+        with ExitStack() as stack:
+            # A Ray that is running has its own environment, which decides on the ingress.
+            inner, options = (
+                (host, {}) if ray_stays else stack.enter_context(ingress.configured(host))
+            )
+            stack.enter_context(session("local", **options, **metrics_options(metrics_port)))
+            stack.callback(
+                ingress.drain if ingress.has_haproxy() and not ray_stays else serve.shutdown
+            )
+            self._start(database, inner, port)
+            yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -8,12 +8,11 @@ from importlib.resources import files
 from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 
-from serve.http.guard import Guard
+from serve.http.application import Api
 
 
 def console_api(api_key: str | None) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-    app.add_middleware(Guard, api_key=api_key)
+    app = Api(api_key, openapi_url=None)
     page = files("serve.console").joinpath("console.html").read_text("utf-8")
     (script,) = re.findall(r"<script>(.*?)</script>", page, re.DOTALL)
     ours = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -3,6 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import Annotated, Self
 
+from fastapi import Path
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from keygen.generator import MAX_K, Keyword
@@ -24,21 +25,21 @@ ID = r"^[^\s\x00-\x1f]+$"
 TEXT = r"^[^\x00]*$"
 Id = Annotated[str, StringConstraints(max_length=200, pattern=ID)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
+IdInPath = Annotated[str, Path(max_length=200, pattern=ID)]
 Title = Annotated[str, StringConstraints(max_length=MAX_TITLE, pattern=TEXT)]
+Text = Annotated[str, StringConstraints(max_length=10_000, pattern=TEXT)]
 Topic = Annotated[str, StringConstraints(max_length=200, pattern=TEXT)]
 Topics = Annotated[list[Topic], Field(max_length=MAX_LIST)]
 
 
-def moment(time: datetime | None, zone: tzinfo) -> int:
-    """Return a request's time in milliseconds, or now for None."""
-    now = to_milliseconds(None)
-    if time is None:
-        return now
-    found = to_milliseconds(time.replace(tzinfo=time.tzinfo or zone)) if time.year > 1970 else 0
-    if not 0 < found <= now + CLOCK_SKEW:
+def time_of(time: datetime, zone: tzinfo, item: str, may_be_future: bool = False) -> int:
+    """Return a time of a request in milliseconds. `item` names its owner in a refusal."""
+    if not 1970 < time.year < 9000:
+        raise InputError(f"{item}: the time {time.isoformat()} is before 1971 or too far ahead.")
+    found = to_milliseconds(time if time.tzinfo else time.replace(tzinfo=zone))
+    if not may_be_future and found > to_milliseconds(None) + CLOCK_SKEW:
         zoneless = "" if time.tzinfo else f" It names no zone, and was read as {zone} (--timezone)."
-        when = "in the future" if found else "before 1971"
-        raise InputError(f"The time {time.isoformat()} is {when}.{zoneless}")
+        raise InputError(f"{item}: the time {time.isoformat()} is in the future.{zoneless}")
     return found
 
 
@@ -81,10 +82,10 @@ class RecommendRequest(Reader):
     k: int = Field(10, ge=1, le=100)
     topics: Topics | None = None
     """Recommend only articles of these topics."""
-    exclude_topics: Topics = []
+    exclude_topics: Topics = Field(default_factory=list)
     per_topic: int | None = Field(None, ge=1)
     max_age_hours: float | None = Field(None, gt=0, le=1e6)
-    blocked: Ids = []
+    blocked: Ids = Field(default_factory=list)
     explain: bool = False
 
     @model_validator(mode="after")
@@ -95,10 +96,24 @@ class RecommendRequest(Reader):
 
 
 class PostedArticle(Message):
+    """A field that is left out keeps its value, and null clears it."""
+
     id: Id
-    title: Title
+    title: Title | None = None
+    """A new article needs one."""
     topic: Topic | None = None
+    subtopic: Topic | None = None
+    abstract: Text | None = None
+    url: Text | None = None
+    image: Text | None = None
+    tags: Topics | None = None
+    attributes: dict[Topic, bool | int | float | Title | Topics] | None = Field(
+        None, max_length=100
+    )
     published: datetime | None = None
+    """A future time is an embargo."""
+    expires: datetime | None = None
+    """From then on it is neither scored nor recommended."""
 
 
 class ArticlesRequest(Message):
@@ -110,10 +125,10 @@ class PostedEvent(Placed):
     """Names the impression. A reader's events with one id merge."""
     user: Id
     time: datetime | None = None
-    shown: Ids = []
-    clicked: Ids = []
+    shown: Ids = Field(default_factory=list)
+    clicked: Ids = Field(default_factory=list)
     """Without `shown`, these are page views."""
-    dismissed: Ids = []
+    dismissed: Ids = Field(default_factory=list)
     """Articles that are not to be recommended to this reader again."""
 
     @model_validator(mode="after")
@@ -141,6 +156,11 @@ class DeployRequest(Message):
     """A model folder that the server can read."""
 
 
+class RollbackRequest(Message):
+    undo: int | None = Field(None, ge=0, lt=2**63)
+    """What `GET /rollback` answered. With it, a repeated request rolls back only once."""
+
+
 class Versioned(BaseModel):
     model: str
     """The version that answered."""
@@ -149,7 +169,7 @@ class Versioned(BaseModel):
 class Health(Versioned):
     name: str
     store: bool
-    """Whether the store could be reached just now."""
+    """Whether the store answered just now."""
     replica: str
     articles: int | None = None
     """How many articles are recent enough to be recommended."""
@@ -160,13 +180,15 @@ class Health(Versioned):
 class Scores(Versioned):
     scores: list[float | None]
     unknown: list[str]
-    """Ids, in the history or the candidates, of no known article."""
+    """Ids of no known article, and candidates that are deleted, expired or under embargo."""
     degraded: bool
     """The store was needed, for a history or an old article, and could not be reached."""
 
 
 class Recommendations(Versioned):
     items: list[Recommendation]
+    unknown_topics: list[str]
+    """Those of the request's topics that no article has."""
     degraded: bool
 
 
@@ -185,7 +207,38 @@ class Stored(BaseModel):
 
 
 class StoredArticles(Articles, Stored):
-    pass
+    embargoed: list[str]
+    """The ids of those whose `published` is still to come."""
+
+
+class StoredArticle(PostedArticle):
+    added: datetime
+    """`published`, or else when the article arrived."""
+
+
+class Dated(BaseModel):
+    id: str
+    """An article."""
+    time: datetime
+
+
+class StoredImpression(Placed):
+    id: str
+    time: datetime
+    shown: list[str]
+    clicks: list[Dated]
+    history: list[str] | None
+    """What an imported log gave as the history, if the reader's clicks do not explain it."""
+
+
+class StoredReader(BaseModel):
+    id: str
+    history: list[str]
+    """The clicked articles, oldest first."""
+    impressions: list[StoredImpression]
+    dismissed: list[Dated]
+    erased: datetime | None
+    """When the reader was last erased."""
 
 
 class Deleted(BaseModel):

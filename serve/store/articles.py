@@ -1,90 +1,143 @@
 """Articles in the store."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
 
+from newsbase.errors import InputError
 from newsbase.text.words import fold, tidy
 from newsrec.data import schema
+from newsrec.data.records import to_datetime, to_milliseconds
+from serve.store import dialects, keys
 from serve.store.database import Database, pages
 from serve.store.tables import articles
+from serve.store.tables import keys as key_table
 
-STORED = schema.ARTICLES.append(pa.field("added", pa.int64()))
+TIMES = ("published", "added", "expires")
+AS_JSON = ("tags", "attributes")
+FIELDS = ("id", "title", "topic", "subtopic", "abstract", "url", "image", *AS_JSON, *TIMES)
+"""What the API tells of an article."""
+_ALL = sa.select(articles, key_table.c.key).join(key_table, key_table.c.id == articles.c.id)
+_BLANK = dict.fromkeys(articles.columns.keys())
 
 
 def as_table(rows: Sequence[sa.Row]) -> pa.Table:
-    return pa.Table.from_pylist([row._asdict() for row in rows], STORED)
+    """Return what a model reads of some rows."""
+    return pa.Table.from_pylist([row._asdict() for row in rows], schema.ARTICLES)
 
 
-def _find(ids: Sequence[str]) -> sa.Select:
-    return sa.select(articles).where(articles.c.id.in_(ids))
+def described(row: sa.Row) -> dict[str, Any]:
+    article = {name: getattr(row, name) for name in FIELDS}
+    article |= {name: to_datetime(article[name]) for name in TIMES if article[name] is not None}
+    return article | {name: json.loads(article[name]) for name in AS_JSON if article[name]}
+
+
+def given_by(table: pa.Table) -> list[dict[str, Any]]:
+    """Return a file's articles, for `put`."""
+    columns = {name: table[name] for name in schema.ARTICLES.names}
+    times = {name: columns[name].cast(pa.int64()) for name in ("published", "added")}
+    return pa.table(columns | times).to_pylist()
+
+
+def _updated(old: Mapping[str, Any], given: Mapping[str, Any], arrived: int) -> dict[str, Any]:
+    row: dict[str, Any] = _BLANK | dict(old) | dict(given) | {"deleted": False}
+    if row["title"] is None:
+        raise InputError(f"The article '{row['id']}' is new, so it needs a title.")
+    times = row["published"], given.get("added"), arrived
+    row["added"] = next(time for time in times if time is not None)
+    return row | {"folded_title": fold(tidy(row["title"]))}
+
+
+def as_they_would_be(
+    database: Database, given: Sequence[Mapping[str, Any]], now: int
+) -> list[dict[str, Any]]:
+    """Return the rows that posting these articles would give, without storing them."""
+    stored = {row.id: row._asdict() for row in get(database, [each["id"] for each in given])}
+    return [_updated(stored.get(article["id"], {}), article, now) for article in given]
+
+
+def _check(database: Database, given: Sequence[Mapping[str, Any]]) -> None:
+    for article in () if database.is_sqlite else given:
+        for name, value in article.items():
+            if isinstance(value, str) and "\0" in value:
+                raise InputError(
+                    f"The {name} of the article {article['id']!r} holds a NUL character, which "
+                    "PostgreSQL cannot store."
+                )
 
 
 def put(
-    database: Database, table: pa.Table, arrival: Sequence[int], posted: bool, renew: bool = False
+    database: Database,
+    given: Sequence[Mapping[str, Any]],
+    arrival: Sequence[int],
+    posted: bool,
+    renew: bool = False,
 ) -> int:
-    """Add or change articles, and return how many. `arrival` dates those without `published`.
+    """Add or change articles, and return how many. A field that is left out keeps its value.
 
-    A file, unlike a post, leaves alone what was posted or deleted. With `renew`, an undated article
-    that is stored already arrives again.
+    `arrival` dates those without `published`. A file, unlike a post, leaves alone what was posted
+    or deleted. With `renew`, an undated article that is stored already arrives again.
     """
-    table = table.select(schema.ARTICLES.names)
-    times = table["published"].cast(pa.int64())
-    given = table.set_column(table.schema.get_field_index("published"), "published", times)
+    _check(database, given)
     changed = 0
-    for page in pages(list(zip(given.to_pylist(), arrival, strict=True))):
-        with database.writing() as (connection, seq):
-            stored = {
-                r.id: r._asdict() for r in connection.execute(_find([a["id"] for a, _ in page]))
-            }
-            rows: list[dict[str, Any]] = []
+    for page in pages(list(zip(given, arrival, strict=True))):
+        with database.writing() as write:
+            ids = keys.assign(write.connection, [article["id"] for article, _ in page])
+            found = write.connection.execute(articles.select().where(articles.c.id.in_(ids)))
+            stored, rows = {row.id: row._asdict() for row in found}, []
             for article, arrived in page:
-                old = stored.get(article["id"])
+                old = stored.get(article["id"], {})
                 if old and not posted and (old["posted"] or old["deleted"]):
                     continue
                 if old and not renew and not old["deleted"]:
-                    arrived = old["added"]
-                row = article | {"posted": posted, "deleted": False}
-                row["added"] = arrived if article["published"] is None else article["published"]
-                row["folded_title"] = fold(tidy(article["title"]))
-                if not old or any(old[name] != value for name, value in row.items()):
-                    rows.append(row | {"seq": seq})
-            if rows:
-                connection.execute(database.upsert(articles), rows)
+                    arrived = min(old["added"], to_milliseconds(None))  # an embargo may be lifted
+                row = _updated(old, article, arrived) | {"posted": posted}
+                if row != old:
+                    rows.append(tuple((row | {"seq": write.seq}).values()))
+            dialects.put(write.connection, articles, rows)
             changed += len(rows)
     return changed
 
 
 def delete(database: Database, article: str) -> bool:
     """Mark an article as deleted. Return False if there never was such an article."""
-    with database.writing() as (connection, seq):
-        update = articles.update().where(articles.c.id == article).values(deleted=True, seq=seq)
-        return connection.execute(update).rowcount > 0
+    with database.writing() as write:
+        update = articles.update().where(articles.c.id == article)
+        return write.connection.execute(update.values(deleted=True, seq=write.seq)).rowcount > 0
 
 
-def get(database: Database, ids: Sequence[str]) -> pa.Table:
-    found = (database.rows(_find(page).where(~articles.c.deleted)) for page in pages(ids))
-    return as_table([row for rows in found for row in rows])
+def get(database: Database, ids: Sequence[str] = (), by_key: Sequence[int] = ()) -> list[sa.Row]:
+    """Return the articles with these ids or keys, including deleted ones."""
+    conditions = [*map(articles.c.id.in_, pages(ids)), *map(key_table.c.key.in_, pages(by_key))]
+    found = (row for condition in conditions for row in database.rows(_ALL.where(condition)))
+    return list({row.id: row for row in found}.values())
 
 
-def added_since(database: Database, time: int) -> Iterator[pa.Table]:
-    query = sa.select(articles).where(articles.c.added >= time, ~articles.c.deleted)
-    return map(as_table, database.paged(query, articles.c.added, articles.c.id))
+def added_since(database: Database, time: int) -> Iterator[Sequence[sa.Row]]:
+    query = _ALL.where(articles.c.added >= time, ~articles.c.deleted)
+    return database.paged(query, articles.c.added, articles.c.id)
 
 
 def changed_between(database: Database, after: int, through: int) -> Iterator[Sequence[sa.Row]]:
-    query = sa.select(articles).where(articles.c.seq > after, articles.c.seq <= through)
+    query = _ALL.where(articles.c.seq > after, articles.c.seq <= through)
     return database.paged(query, articles.c.seq, articles.c.id)
 
 
-def everything(database: Database) -> Iterator[pa.Table]:
-    return map(as_table, database.paged(sa.select(articles), articles.c.id))
+def everything(database: Database) -> Iterator[Sequence[sa.Row]]:
+    """Yield a row for every key. That of an id that was never posted has only the id."""
+    columns = [key_table.c.id, *(column for column in articles.columns if column.name != "id")]
+    query = sa.select(*columns).outerjoin_from(key_table, articles, key_table.c.id == articles.c.id)
+    return database.paged(query, key_table.c.id)
 
 
-def search(database: Database, text: str, limit: int) -> pa.Table:
-    """Return the newest articles whose title holds every word of the text."""
+def search(database: Database, text: str, limit: int) -> Sequence[sa.Row]:
+    """Return the newest articles whose title holds every word of the text, if they may be shown."""
     holds = (articles.c.folded_title.contains(w, autoescape=True) for w in fold(tidy(text)).split())
-    query = sa.select(articles).where(~articles.c.deleted, *holds)
-    return as_table(database.rows(query.order_by(articles.c.added.desc()).limit(limit)))
+    now = to_milliseconds(None)
+    is_open = sa.func.coalesce(articles.c.published, 0) <= now
+    is_open &= sa.func.coalesce(articles.c.expires, schema.NEVER) > now
+    query = sa.select(articles).where(~articles.c.deleted, is_open, *holds)
+    return database.rows(query.order_by(articles.c.added.desc()).limit(limit))

@@ -1,99 +1,160 @@
 """Opening the store, and writing to it in an order that replicas can follow."""
 
 import os
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from newsbase.errors import InputError
-from serve.store import migrations, tables
+from serve.store import dialects, migrations, tables
+from serve.store.tables import changes, state
 
 T = TypeVar("T")
 PAGE = 2_000
-UNAVAILABLE = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+SILENCE = 2.0
+"""The store counts as down once a check has had no answer for this many seconds."""
+_ADVANCE = state.update().values(clock=state.c.clock + 1).returning(state.c.clock)
+_CLOCK = sa.select(state.c.clock)
 
 
-def parse_url(text: str) -> sa.URL:
-    """Parse a store's URL. SQLite's path is made absolute, since replicas work in other folders."""
-    try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        url = sa.URL.create("unknown")
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url.set(database=os.path.abspath(str(url.database)))
-    raise InputError("The store must be sqlite:///FILE or postgresql://USER@HOST/DATABASE.")
+class Unavailable(InputError):
+    """The store cannot do this now. The message names the cause."""
 
 
-def pages(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + PAGE] for start in range(0, len(items), PAGE))
+def pages(items: Sequence[T], size: int = PAGE) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON"):
-        connection.execute(f"PRAGMA {pragma}")
+def _cause(error: sa.exc.DBAPIError) -> str:
+    return str(error.orig).strip().partition("\n")[0]
+
+
+@dataclass
+class Write:
+    """A transaction with its row of `changes`."""
+
+    connection: sa.Connection
+    seq: int
+    written: int
+    latest: int = 0
+    events: bytes | None = None
 
 
 class Database:
     def __init__(self, url: str, create: bool = True) -> None:
-        self.url = parse_url(url)
+        self.url = dialects.parse_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite and not create and not os.path.exists(str(self.url.database)):
             raise InputError(f"There is no store at {self.url.database}.")
-        waits = (
-            {"timeout": 15} if self.is_sqlite else {"connect_timeout": 3, "tcp_user_timeout": 5000}
-        )
-        self.engine = sa.create_engine(
-            self.url,
-            connect_args=waits,
-            pool_pre_ping=not self.is_sqlite,
-            pool_timeout=5,
-            hide_parameters=True,  # readers' ids stay out of logs
-        )
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        self.engine = dialects.new_engine(self.url)
+        self._one_writer = threading.Lock()  # so that waiting writers hold no connections
+        self._failure: str | None = None
+        self._checking_since: float | None = None
         try:
-            self._create_or_migrate()
-        except sa.exc.DatabaseError as error:
-            cause = str(error.orig).splitlines()[0]
-            raise InputError(f"Cannot open the store {self.url}: {cause}") from None
+            with self.engine.connect() as connection:
+                version = self._version(connection)
+            if version != migrations.latest_version():
+                self._create_or_migrate()
+        except sa.exc.DBAPIError as error:
+            raise InputError(f"Cannot open the store {self.url}: {_cause(error)}") from None
+
+    def _version(self, connection: sa.Connection) -> int:
+        """Return the schema's version, or 0 if there are no tables yet."""
+        if not sa.inspect(connection).has_table(state.name):
+            return 0
+        version = connection.execute(sa.select(state.c.schema_version)).scalar_one()
+        if version > migrations.latest_version():
+            raise InputError(
+                f"The store {self.url} has schema version {version}, and this release reads "
+                f"up to version {migrations.latest_version()}. Upgrade Newsdesk."
+            )
+        return version
 
     def _create_or_migrate(self) -> None:
         """Create or migrate the tables in one locked transaction: two servers may start at once."""
-        latest = migrations.latest_version()
-        with self.engine.begin() as connection:
-            lock = "BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(7810325)"
-            connection.exec_driver_sql(lock)
-            if not sa.inspect(connection).has_table(tables.state.name):
+        engine = dialects.new_engine(self.url, is_patient=True)
+        try:
+            with engine.begin() as connection:
+                connection.exec_driver_sql(dialects.BEGIN_MIGRATION[engine.name])
+                if version := self._version(connection):
+                    migrations.migrate(connection, version)
+                    return
                 tables.metadata.create_all(connection)
-                connection.execute(tables.state.insert().values(schema_version=latest, clock=0))
-            version = connection.execute(sa.select(tables.state.c.schema_version)).scalar_one()
-            if version > latest:
-                raise InputError(
-                    f"The store {self.url} has schema version {version}, and this release reads "
-                    f"up to version {latest}. Upgrade Newsdesk."
-                )
-            migrations.migrate(connection, version)
+                dialects.put(connection, state, [(migrations.latest_version(), 0)])
+                dialects.put(connection, changes, [(0, time.time_ns(), 0, None)])
+        finally:
+            engine.dispose()
+
+    @property
+    def failure(self) -> str | None:
+        """Why the store is down, as far as `check` can tell."""
+        since = self._checking_since
+        is_silent = since is not None and time.monotonic() - since > SILENCE
+        return self._failure or ("The store does not answer." if is_silent else None)
+
+    def check(self) -> None:
+        """Ask the store for a sign of life. While it gives none, all other calls fail at once."""
+        self._checking_since = time.monotonic()
+        try:
+            with self._explained(), self.engine.connect() as connection:
+                connection.execute(_CLOCK).all()
+            self._failure = None
+        except Unavailable as error:
+            self._failure = str(error)
+        self._checking_since = None
 
     @contextmanager
-    def writing(self) -> Iterator[tuple[sa.Connection, int]]:
-        """Yield a transaction and its sequence number. It is durable when the block ends.
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DataError as error:
+            raise InputError(f"The store cannot hold this: {_cause(error)}") from None
+        except sa.exc.DBAPIError as error:
+            raise Unavailable(f"The store failed: {_cause(error)}") from None
+        except sa.exc.TimeoutError:
+            raise Unavailable("The store does not answer.") from None
+
+    @contextmanager
+    def connected(self) -> Iterator[sa.Connection]:
+        if failure := self.failure:
+            raise Unavailable(failure)
+        with self._explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        """Yield a transaction that replicas need not follow. It is durable when the block ends."""
+        if self.failure or not self._one_writer.acquire(timeout=dialects.LOCK_SECONDS):
+            raise Unavailable(self.failure or "The store is busy with another write.")
+        try:
+            with self.connected() as connection:
+                connection.exec_driver_sql(dialects.BEGIN[self.engine.name])
+                yield connection
+                connection.commit()
+        finally:
+            self._one_writer.release()
+
+    @contextmanager
+    def writing(self) -> Iterator[Write]:
+        """Yield a transaction with the next sequence number.
 
         The clock's row stays locked until the commit, so writers commit in the order of their
         numbers. A database sequence would not do: a replica that had read 8 would miss a late 7.
         """
-        clock = tables.state.c.clock
-        with self.engine.begin() as connection:
-            advance = tables.state.update().values(clock=clock + 1).returning(clock)
-            yield connection, connection.execute(advance).scalar_one()
+        with self.transaction() as connection:
+            write = Write(connection, connection.execute(_ADVANCE).scalar_one(), time.time_ns())
+            yield write
+            row = write.seq, write.written, write.latest, write.events
+            dialects.put(connection, changes, [row])
 
-    def rows(self, query: sa.Select) -> Sequence[sa.Row]:
-        with self.engine.connect() as connection:
-            return connection.execute(query).all()
+    def rows(self, query: sa.Executable, **values: Any) -> Sequence[sa.Row]:
+        with self.connected() as connection:
+            return connection.execute(query, values).all()
 
     def paged(
         self, query: sa.Select, *key: sa.Column, size: int = PAGE
@@ -105,14 +166,19 @@ class Database:
             last = tuple(page[-1]._mapping[column] for column in key)
             page = self.rows(query.where(sa.tuple_(*key) > last)) if len(page) == size else []
 
+    def delete(self, table: sa.Table, condition: sa.ColumnElement[bool], size: int = PAGE) -> None:
+        """Delete rows in small transactions, so that other writes need not wait."""
+        some = sa.select(*table.primary_key).where(condition).order_by(*table.primary_key)
+        statement = table.delete().where(sa.tuple_(*table.primary_key).in_(some.limit(size)))
+        while self.rows(some.limit(1)):
+            with self.transaction() as connection:
+                connection.execute(statement)
+            time.sleep(0.01)  # neither lock is fair
+
     def clock(self) -> int:
-        return self.rows(sa.select(tables.state.c.clock))[0].clock
+        return self.rows(_CLOCK)[0].clock
 
-    def insert(self, table: sa.Table) -> Any:
-        """Return an INSERT that can take an ON CONFLICT clause."""
-        return (sqlite if self.is_sqlite else postgresql).insert(table)
-
-    def upsert(self, table: sa.Table) -> Any:
-        insert = self.insert(table)
-        changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    def empty_log(self) -> None:
+        """Move SQLite's write-ahead log into its file."""
+        if self.is_sqlite:
+            self.rows(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))

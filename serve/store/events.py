@@ -1,112 +1,97 @@
-"""Writing impressions to the store, and reading them back as a log."""
+"""Writing events into their readers' records."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from itertools import chain, filterfalse
 
 import sqlalchemy as sa
 
-from newsrec.signals.readers import Change, Event, Reader, before_time
-from serve.store import feedback, readers
-from serve.store.database import Database, pages
-from serve.store.tables import impressions, reads
+from newsrec.data.schema import NEVER
+from newsrec.signals.changes import Change, events_of
+from newsrec.signals.readers import MOST_MARKS, Entry, Event, Reader, has_mark
+from serve.store import changes, dialects, keys, records
+from serve.store.changes import Position
+from serve.store.database import Database, Write, pages
+from serve.store.tables import readers
 
-Key = tuple[str, str]
-"""An impression's id and reader."""
-
-
-def _stored(connection: sa.Connection, events: Sequence[Event]) -> dict[Key, Event]:
-    query = sa.select(impressions).where(impressions.c.id.in_({event.id for event in events}))
-    query = query.where(impressions.c.reader.in_({event.reader for event in events}))
-    return {(row.id, row.reader): Event(*row) for row in connection.execute(query)}
+CACHED_KEYS = 500_000
+MARKED_PAGES = -(-MOST_MARKS // records.PAGE_ENTRIES)
+"""The pages whose ids a record's marks cover."""
 
 
-def _changes(
-    connection: sa.Connection,
-    parts: Sequence[Event],
-    merged: Mapping[Key, Event],
-    old: Mapping[Key, Event],
-) -> list[tuple[str, Change]]:
-    """Return each reader before and after the parts, which give the `merged` impressions."""
-    by_reader: dict[str, list[Event]] = defaultdict(list)
-    for part in parts:
-        by_reader[part.reader].append(part)
-    changes = []
-    for key in {(part.id, "") for part in by_reader.pop("", ())}:  # each is another reader's
-        before = Reader([old[key]] if key in old else [])
-        changes.append(("", Change(before, Reader([merged[key]]), since=0)))
-    known = readers.with_impressions(
-        connection, list(by_reader), min(e.time for e in merged.values())
-    )
-    wholes = {name: [merged[part.id, name] for part in own] for name, own in by_reader.items()}
-    since = {name: min(each.time for each in own) for name, own in wholes.items()}
-    clickers = [
-        name
-        for name, own in wholes.items()
-        if any(each.reads() for each in (*own, *known[name].since(since[name])))
-    ]
-    readers.add_reads(connection, known, clickers)
-    for name, own in by_reader.items():
-        after = known[name].changed(wholes[name], own)
-        changes.append((name, Change(known[name], after, since[name])))
-    return changes
+def _not_erased(reader: Reader, events: list[Event], is_whole: bool) -> list[Event]:
+    """Drop what happened before the reader was erased. A retry may have no time, but has its id."""
+    later = (event for event in events if event.time > reader.erased)
+    return [e for e in later if is_whole or not has_mark(reader.erased_marks, e.id)]
 
 
-def record(database: Database, events: Sequence[Event], whole: bool = False) -> int:
-    """Merge events into their impressions, and return how many impressions changed.
-
-    A click joins its reader's history at the time of the event that reports it.
-
-    Events that are `whole` impressions come from logs, where ids start again in each file. One
-    whose id and reader are taken by an impression of another time is thus kept apart.
-    """
-    changes = 0
-    for page in pages(events):
-        with database.writing() as (connection, seq):
-            before = _stored(connection, page)
-            if whole:
-                times = {key: event.time for key, event in before.items()}
-                page = [
-                    e
-                    if times.setdefault((e.id, e.reader), e.time) == e.time
-                    else replace(e, id=f"{e.id}@{e.time}")
-                    for e in page
-                ]
-                before = _stored(connection, page)
-            after: dict[Key, Event] = {}
-            for event in page:
-                key = event.id, event.reader
-                after[key] = after.get(key, before.get(key, event)).merged(event)
-            changed = [event for key, event in after.items() if event != before.get(key)]
-            readers_changes = _changes(connection, page, after, before)
-            new_reads = [
-                {"reader": name, "article": article, "impression": source, "time": time}
-                for name, change in readers_changes
-                for (article, source), time in change.after.reads.items()
-                - change.before.reads.items()
-            ]
-            for table, rows in (impressions, list(map(vars, changed))), (reads, new_reads):
-                if rows:
-                    connection.execute(database.upsert(table), rows)
-            feedback.write(connection, seq, readers_changes)
-            changes += len(changed)
-    return changes
+def _change(
+    connection: sa.Connection, address: bytes, reader: Reader, parts: list[Entry], is_whole: bool
+) -> Change:
+    """Add the parts to a record, with as many of its older pages as they concern."""
+    if reader.pages and not is_whole and any(has_mark(reader.marks, part.id) for part in parts):
+        reader = records.extended(connection, address, reader, MARKED_PAGES)
+    change = Change.of(reader, parts, is_whole)
+    while not records.reaches(reader, change.since):
+        reader = records.extended(connection, address, reader, 2 + len(reader.entries) // 8)
+        change = Change.of(reader, parts, is_whole)
+    return change
 
 
-def with_histories(database: Database, since: int, until: int) -> Iterator[list[Event]]:
-    """Yield pages of the impressions from `since` to just before `until`.
+class Recorder:
+    """Writes events. It caches the keys of articles, and is for one thread."""
 
-    A history that was not supplied is the reader's strictly earlier clicks.
-    """
-    query = sa.select(impressions).where(impressions.c.time >= since, impressions.c.time < until)
-    for page in database.paged(query, impressions.c.reader, impressions.c.id):
-        known: dict[str, Reader] = defaultdict(Reader)
-        with database.engine.connect() as connection:
-            readers.add_reads(connection, known, {r.reader for r in page if r.history is None})
-        clicks = {name: reader.clicks() for name, reader in known.items()}
-        yield [
-            replace(e, history=before_time(clicks.get(e.reader, []), e.time))
-            if e.history is None
-            else e
-            for e in (Event(*row) for row in page)
-        ]
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._keys: dict[str, int] = {}
+        self._position = Position(-1, 0)
+        """The last write. If the store has lost it, the cached keys may be another's by now."""
+
+    def record(self, events: Sequence[Event], is_whole: bool = False) -> int:
+        """Merge events into their impressions, and return how many impressions are new.
+
+        Events that are whole impressions come from logs, where ids start again in each file.
+        """
+        count = 0
+        for page in pages(events):
+            with self.database.writing() as write:
+                if len(self._keys) > CACHED_KEYS or not changes.holds(
+                    write.connection, self._position
+                ):
+                    self._keys = {}
+                cached, self._keys = self._keys, {}  # until the commit, new keys are not certain
+                ids = chain.from_iterable(map(Event.ids, page))
+                cached.update(
+                    keys.assign(write.connection, set(filterfalse(cached.__contains__, ids)))
+                )
+                count += _record(write, page, cached, is_whole)
+            self._keys, self._position = cached, Position(write.seq, write.written)
+        return count
+
+
+def _record(write: Write, events: Sequence[Event], known: Mapping[str, int], is_whole: bool) -> int:
+    by_reader: dict[bytes, list[Event]] = defaultdict(list)
+    for event in events:
+        by_reader[records.address(records.owner_of(event))].append(event)
+    stored = records.newest(write.connection, by_reader)
+    found, rows = [], []
+    for address, own in by_reader.items():
+        reader = stored.get(address) or Reader()
+        if reader.erased and not (own := _not_erased(reader, own, is_whole)):
+            continue
+        parts = [Entry.of(event, known) for event in own if event.shown or event.clicked]
+        found.append(change := _change(write.connection, address, reader, parts, is_whole))
+        after = change.after
+        for event in own:
+            if event.dismissed:
+                after.dismiss(map(known.__getitem__, event.dismissed), event.time)
+                after.note([event.id])
+        if change.since != NEVER or after.dismissed != reader.dismissed:
+            if after.pages < reader.pages:
+                records.drop_pages(write.connection, address, after.pages)
+            after.name = own[0].reader
+            rows += records.rows_of(address, after)
+    dialects.put(write.connection, readers, rows)
+    if len((counted := events_of(found)).views):
+        write.latest, write.events = int(counted.views["time"].max()), counted.packed()
+    return sum(len(each.after.entries) - len(each.before.entries) for each in found)

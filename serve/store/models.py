@@ -12,8 +12,9 @@ import sqlalchemy as sa
 
 from newsbase.errors import InputError
 from newsbase.io.folder import MANIFEST, Folder
+from serve.store import dialects
 from serve.store.database import Database
-from serve.store.tables import configured, deployments, model_files, vectors
+from serve.store.tables import configured, deployments, model_files, rejected
 
 KEPT = 3
 PART_BYTES = 4 << 20
@@ -50,11 +51,9 @@ def upload(database: Database, folder: Folder) -> None:
     files = {f"files/{name}": data for name, data in folder.stored_files.items()}
     for name, data in (files | {MANIFEST: json.dumps(manifest).encode()}).items():
         for start in range(0, len(data) or 1, PART_BYTES):
-            part = {"name": name, "start": start, "data": data[start : start + PART_BYTES]}
-            with database.engine.begin() as connection:
-                connection.execute(
-                    database.upsert(model_files), {"model": manifest["version"], **part}
-                )
+            part = manifest["version"], name, start, data[start : start + PART_BYTES]
+            with database.transaction() as connection:
+                dialects.put(connection, model_files, [part])
 
 
 @contextmanager
@@ -71,38 +70,44 @@ def downloaded(database: Database, version: str) -> Iterator[Path]:
 
 
 def _drop(connection: sa.Connection, rows: list[sa.Row]) -> None:
-    """Remove deployments, and the files and vectors that no other needs."""
+    """Remove deployments, and the files that no other needs."""
     connection.execute(deployments.delete().where(deployments.c.seq.in_([r.seq for r in rows])))
     unused = {row.model for row in rows} - set(connection.scalars(sa.select(deployments.c.model)))
-    for table in (model_files, vectors):
-        connection.execute(table.delete().where(table.c.model.in_(unused)))
+    connection.execute(model_files.delete().where(model_files.c.model.in_(unused)))
 
 
 def push(database: Database, kind: str, version: str) -> None:
-    with database.writing() as (connection, seq):
-        stack = list(connection.execute(_stack(kind)))
+    with database.writing() as write:
+        stack = list(write.connection.execute(_stack(kind)))
+        write.connection.execute(rejected.delete().where(rejected.c.model == version))
         if not stack or stack[0].model != version:
-            connection.execute(deployments.insert().values(seq=seq, kind=kind, model=version))
-            _drop(connection, stack[KEPT - 1 :])
+            dialects.put(write.connection, deployments, [(write.seq, kind, version)])
+            _drop(write.connection, stack[KEPT - 1 :])
 
 
 def pop(database: Database, kind: str, expected: str) -> None:
     """Go back to the `expected` model."""
-    with database.writing() as (connection, _):
-        stack = list(connection.execute(_stack(kind)))
+    with database.writing() as write:
+        stack = list(write.connection.execute(_stack(kind)))
         if [row.model for row in stack[1:2]] != [expected]:
             raise InputError("Another deployment happened meanwhile, so nothing was rolled back.")
-        _drop(connection, stack[:1])
+        dialects.put(write.connection, rejected, [(stack[0].model,)])
+        _drop(write.connection, stack[:1])
+
+
+def is_rejected(database: Database, version: str) -> bool:
+    return bool(database.rows(rejected.select().where(rejected.c.model == version)))
 
 
 def configure(database: Database, kind: str, folder: Folder) -> None:
     """Deploy the model that a server starts with, unless it started with the same one last time.
 
-    A restart must not undo later deployments.
+    A restart must undo neither later deployments nor a rollback.
     """
-    row = {"kind": kind, "model": folder.manifest["version"]}
-    if not database.rows(sa.select(configured).filter_by(**row)):
+    version = folder.manifest["version"]
+    is_same = database.rows(sa.select(configured).filter_by(kind=kind, model=version))
+    if not (is_same or is_rejected(database, version)):
         upload(database, folder)
-        push(database, kind, row["model"])
-        with database.engine.begin() as connection:
-            connection.execute(database.upsert(configured), row)
+        push(database, kind, version)
+        with database.transaction() as connection:
+            dialects.put(connection, configured, [(kind, version)])

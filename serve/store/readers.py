@@ -1,62 +1,112 @@
-"""All that the store holds about a reader, by key."""
+"""Reading, describing and erasing what the store holds about readers."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+import json
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
-from newsrec.data.schema import NEVER
-from newsrec.signals.memory import REMEMBERED
-from newsrec.signals.readers import Event, Reader
-from serve.store.database import Database
-from serve.store.tables import dismissals, impressions, reads, trails
+from newsrec.data.records import to_datetime, to_milliseconds
+from newsrec.signals.readers import MOST_MARKS, Reader, mark_of, unpacked
+from serve.store import dialects, keys, records
+from serve.store.database import Database, pages
+from serve.store.tables import readers
 
 
-def with_impressions(
-    connection: sa.Connection, names: Collection[str], since: int = NEVER
-) -> dict[str, Reader]:
-    """Return the readers, with their impressions from `since` on and those remembered by then."""
-    theirs, time = sa.select(impressions).where(impressions.c.reader.in_(names)), impressions.c.time
-    back = sa.func.row_number().over(partition_by=impressions.c.reader, order_by=time.desc())
-    earlier = theirs.add_columns(back.label("back")).where(time < since).subquery()
-    remembered = sa.select(*earlier.c[:-1]).where(earlier.c.back <= REMEMBERED)
-    readers: dict[str, Reader] = defaultdict(Reader)
-    rows = connection.execute(sa.union_all(remembered, theirs.where(time >= since)))
-    for event in sorted((Event(*row) for row in rows), key=lambda each: (each.time, each.id)):
-        readers[event.reader].impressions.append(event)
-    return readers
+def get(database: Database, names: Sequence[str]) -> list[Reader]:
+    """Return what requests need of each reader, in one query."""
+    addresses = list(map(records.address, names))
+    with database.connected() as connection:
+        found = records.newest(connection, set(addresses))
+    return [found.get(each) or Reader() for each in addresses]
 
 
-def add_reads(
-    connection: sa.Connection, readers: dict[str, Reader], names: Collection[str]
-) -> None:
-    for row in connection.execute(reads.select().where(reads.c.reader.in_(names))):
-        readers[row.reader].reads[row.article, row.impression] = row.time
+def active_since(database: Database, time: int) -> Iterator[Reader]:
+    """Yield the whole record of each reader who did something at that time or later."""
+    query = sa.select(readers.c.reader, readers.c.data)
+    query = query.where(readers.c.page == 0, readers.c.latest >= time)
+    for start, stop in _ranges(database):
+        for row in database.rows(query.where(start, stop)):
+            if (reader := records.decode(row.data)).pages:
+                with database.connected() as connection:
+                    reader = records.whole(connection, row.reader)
+            yield reader
 
 
-def get(database: Database, name: str, clicks: int) -> Reader:
-    """Return what a request needs of a reader, with at most their newest `clicks`."""
-    newest = reads.select().where(reads.c.reader == name).limit(clicks)
-    newest = newest.order_by(reads.c.time.desc(), reads.c.article.desc())
-    unwanted = sa.select(dismissals.c.article).where(dismissals.c.reader == name)
-    with database.engine.connect() as connection:
-        reader = with_impressions(connection, [name])[name]
-        reader.reads = {(r.article, r.impression): r.time for r in connection.execute(newest)}
-        reader.dismissed = set(connection.scalars(unwanted))
-    return reader
+def _ranges(database: Database) -> Iterator[tuple[Any, Any]]:
+    """Yield conditions that cut the table into pieces, so that no query of a scan takes long."""
+    column, last = readers.c.reader, b""
+    further = sa.select(column).order_by(column).offset(1000).limit(1)
+    while rows := database.rows(further.where(column > last)):
+        yield column > last, column <= rows[0].reader
+        last = rows[0].reader
+    yield column > last, sa.true()
 
 
-def dismiss(database: Database, pairs: Iterable[tuple[str, str]]) -> None:
-    """Store pairs of a reader and an article that they do not want."""
-    if rows := [{"reader": reader, "article": article} for reader, article in sorted(pairs)]:
-        with database.writing() as (connection, _):
-            connection.execute(database.insert(dismissals).on_conflict_do_nothing(), rows)
+def describe(database: Database, name: str) -> dict[str, Any]:
+    """Return all that is stored about a reader, in terms of article ids."""
+    with database.connected() as connection:
+        reader = records.whole(connection, records.address(name))
+    lists = [reader.click_keys, *(e.shown + (e.history or b"") for e in reader.entries)]
+    ids = keys.ids_of(database, {*map(abs, unpacked(b"".join(lists))), *reader.dismissed})
+
+    def named(signed: bytes) -> list[str]:
+        return [ids[abs(key)] for key in unpacked(signed)]
+
+    impressions = []
+    for entry in reader.entries:
+        context = json.loads(entry.context or "{}")
+        impressions.append(
+            {
+                "id": entry.id,
+                "time": to_datetime(entry.time),
+                "shown": named(entry.shown),
+                "clicks": [{"id": ids[key], "time": to_datetime(t)} for t, key in entry.clicks],
+                "placement": context.pop("placement", None),
+                "context": context,
+                "history": None if entry.history is None else named(entry.history),
+            }
+        )
+    return {
+        "id": name,
+        "history": named(reader.click_keys),
+        "impressions": impressions,
+        "dismissed": [{"id": ids[k], "time": to_datetime(t)} for k, t in reader.dismissed.items()],
+        "erased": to_datetime(reader.erased) if reader.erased else None,
+    }
 
 
-def erase(database: Database, reader: str) -> None:
-    with database.writing() as (connection, _):
-        for table in (impressions, reads, dismissals, trails):
-            connection.execute(table.delete().where(table.c.reader == reader))
-    if database.is_sqlite:  # the write-ahead log still holds the old pages
-        with database.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+def erase(database: Database, name: str) -> None:
+    """Replace a record by the time of its erasure, and marks by which to refuse its events."""
+    address = records.address(name)
+    with database.writing() as write:
+        old = records.newest(write.connection, [address]).get(address) or Reader()
+        marks = old.erased_marks + old.marks + b"".join(mark_of(e.id) for e in old.entries)
+        left = Reader(erased=to_milliseconds(None), erased_marks=marks[-8 * MOST_MARKS :])
+        records.drop_pages(write.connection, address)
+        dialects.put(write.connection, readers, records.rows_of(address, left))
+    database.empty_log()  # it still holds the old pages
+
+
+def _trim(connection: sa.Connection, address: bytes, time: int) -> list[records.Row]:
+    reader = records.whole(connection, address)
+    del reader.entries[: reader.place_of(time)]
+    cut = bisect_left(memoryview(reader.click_times).cast("q"), time)
+    reader.click_times, reader.click_keys = (
+        reader.click_times[8 * cut :],
+        reader.click_keys[4 * cut :],
+    )
+    records.drop_pages(connection, address, after=-1)
+    is_needed = reader.entries or reader.dismissed or reader.erased
+    return records.rows_of(address, reader) if is_needed else []
+
+
+def drop_before(database: Database, time: int) -> None:
+    """Delete all earlier impressions and clicks. Dismissals and erasures stay."""
+    query = sa.select(readers.c.reader).distinct().where(readers.c.earliest < time)
+    for start, stop in _ranges(database):
+        for page in pages(database.rows(query.where(start, stop)), 50):
+            with database.writing() as write:
+                rows = [row for each in page for row in _trim(write.connection, each.reader, time)]
+                dialects.put(write.connection, readers, rows)

@@ -1,16 +1,6 @@
-"""The store's schema. Times are milliseconds since 1970, UTC."""
+"""The store's schema. Times are milliseconds since 1970, UTC, and JSON is kept as text."""
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -20,6 +10,42 @@ state = Table(
     metadata,
     Column("schema_version", Integer, primary_key=True, autoincrement=False),
     Column("clock", BigInteger, nullable=False),
+)
+
+# A row for each value of the clock, from a little before the snapshot on.
+changes = Table(
+    "newsdesk_changes",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("written", BigInteger, nullable=False),  # in nanoseconds; it differs after a restore
+    Column("latest", BigInteger, nullable=False),  # the time of its latest event
+    Column("events", LargeBinary),  # what it adds to the counts, from `Events.packed`
+)
+
+# The counts up to one change. Part 0 is written last, so a snapshot without it is unfinished.
+snapshots = Table(
+    "newsdesk_snapshots",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("begun", BigInteger, primary_key=True),  # tells apart two replicas' snapshots
+    Column("part", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# How far each chore has been claimed, so that only one replica does it.
+chores = Table(
+    "newsdesk_chores",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("time", BigInteger, nullable=False),
+)
+
+# A number for every article id that was ever posted or reported.
+keys = Table(
+    "newsdesk_keys",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False, unique=True),
 )
 
 articles = Table(
@@ -34,8 +60,14 @@ articles = Table(
     Column("added", BigInteger, nullable=False, index=True),  # `published`, else arrival
     Column("folded_title", Text, nullable=False),
     Column("posted", Boolean, nullable=False),  # through the API, so no file overwrites it
-    Column("deleted", Boolean, nullable=False),  # kept, since logs refer to it
+    Column("deleted", Boolean, nullable=False),  # kept, since histories refer to it
     Column("seq", BigInteger, nullable=False, index=True),
+    Column("url", Text),
+    Column("image", Text),
+    Column("subtopic", Text),
+    Column("tags", Text),
+    Column("attributes", Text),
+    Column("expires", BigInteger),
 )
 
 vectors = Table(
@@ -43,55 +75,19 @@ vectors = Table(
     metadata,
     Column("model", Text, primary_key=True),
     Column("content", BigInteger, primary_key=True),  # a hash of the article's text
+    Column("stored", BigInteger, nullable=False, index=True),
     Column("data", LargeBinary, nullable=False),
 )
 
-impressions = Table(
-    "newsdesk_impressions",
+# Each reader's record. Page 0 has all that a request needs, and pages 1, 2, ... the older entries.
+readers = Table(
+    "newsdesk_readers",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("reader", Text, primary_key=True, index=True),
-    Column("time", BigInteger, nullable=False),
-    Column("shown", JSON, nullable=False),
-    Column("clicked", JSON, nullable=False),
-    Column("history", JSON(none_as_null=True)),  # only if an imported log supplied it
-    Column("context", Text),
-)
-
-reads = Table(
-    "newsdesk_clicks",
-    metadata,
-    Column("reader", Text, primary_key=True),
-    Column("article", Text, primary_key=True),
-    Column("impression", Text, primary_key=True),  # empty for one from a supplied history
-    Column("time", BigInteger, nullable=False),  # of the event that first reported it
-)
-
-dismissals = Table(
-    "newsdesk_dismissals",
-    metadata,
-    Column("reader", Text, primary_key=True),
-    Column("article", Text, primary_key=True),
-)
-
-# What each write changed in the counts of single articles, as VIEW records. It names no reader.
-feedback = Table(
-    "newsdesk_feedback",
-    metadata,
-    Column("seq", BigInteger, primary_key=True, autoincrement=False),
-    Column("latest", BigInteger, nullable=False, index=True),
-    Column("events", LargeBinary, nullable=False),
-)
-
-# What it changed in what is read together, as TRAIL records. These go when their reader is erased.
-trails = Table(
-    "newsdesk_trails",
-    metadata,
-    Column("seq", BigInteger, primary_key=True, autoincrement=False),
-    Column("reader", Text, primary_key=True, index=True),
-    Column("latest", BigInteger, nullable=False, index=True),
-    Column("events", LargeBinary, nullable=False),
-    Column("articles", JSON, nullable=False),  # the ids of the earlier clicks
+    Column("reader", LargeBinary, primary_key=True),  # a hash of the id
+    Column("page", Integer, primary_key=True),
+    Column("earliest", BigInteger, nullable=False),
+    Column("latest", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # a `Reader`, in MessagePack
 )
 
 # Per kind, a stack: the highest `seq` is being served, and a rollback removes it.
@@ -102,6 +98,9 @@ deployments = Table(
     Column("kind", Text, nullable=False),
     Column("model", Text, nullable=False),
 )
+
+# Models that were rolled back, and not deployed again since.
+rejected = Table("newsdesk_rejected", metadata, Column("model", Text, primary_key=True))
 
 # The model that the server was last started with.
 configured = Table(

@@ -1,6 +1,7 @@
 """Article encodings, cached by model version and by the article's text."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +10,11 @@ import torch
 
 from newsbase.text.transforms import Apply, directly
 from newsrec import Recommender
-from newsrec.data.records import articles_table
+from newsrec.data.records import articles_table, to_milliseconds
 from newsrec.data.schema import text_keys
 from newsrec.models.base import Encodings
-from serve.store.database import Database, pages
+from serve.store import dialects
+from serve.store.database import Database, Unavailable, pages
 from serve.store.tables import vectors
 
 
@@ -40,11 +42,16 @@ class VectorCache:
             matrix = torch.cat([fresh[name].reshape(len(missing), -1) for name in self.shapes], 1)
             data |= zip(missing, map(bytes, matrix.numpy().astype("<f4")), strict=True)
             self.encoded += len(missing)
-            for page in pages(sorted(missing)):  # in one order, so that two writers cannot deadlock
-                rows = [{"model": self.version, "content": key, "data": data[key]} for key in page]
-                with self.database.engine.begin() as connection:
-                    connection.execute(self.database.insert(vectors).on_conflict_do_nothing(), rows)
+            self._save({key: data[key] for key in missing})
         numbers = np.frombuffer(b"".join(data[key] for key in keys), "<f4").reshape(len(keys), -1)
         parts = torch.tensor(numbers).split([shape.numel() for shape in self.shapes.values()], 1)
         named = zip(self.shapes.items(), parts, strict=True)
         return {name: part.reshape(len(keys), *shape) for (name, shape), part in named}
+
+    def _save(self, data: dict[int, bytes]) -> None:
+        now = to_milliseconds(None)
+        rows = [(self.version, key, now, data[key]) for key in sorted(data)]
+        with suppress(Unavailable):  # a store that is read-only or full can still be served from
+            for page in pages(rows, 500):  # in one order, so that two writers cannot deadlock
+                with self.database.transaction() as connection:
+                    dialects.put(connection, vectors, page)

@@ -13,7 +13,7 @@ from keygen import KeywordGenerator
 from newsrec import Recommender
 from newsrec.data.sources import read_logs
 from pipelines import InputError, keywords, rec
-from serve.store import migrations
+from serve.store import migrations, tables
 from serve.store.database import Database
 from tests.replica import Replica
 
@@ -74,13 +74,20 @@ def released_store(store):
     return store, EXPECTED["postgres"]
 
 
+def in_order(impressions):
+    return impressions.drop_columns("position").sort_by(
+        [("user", "ascending"), ("id", "ascending")]
+    )
+
+
 def test_a_store_serves_exports_and_rolls_back(released_store, tmp_path):
     store, expected = released_store
-    rec.export(tmp_path / "logs", store=store)
-    for table, released in zip(
-        read_logs(tmp_path / "logs"), read_logs(V1 / "exported"), strict=True
-    ):
-        assert table.select(released.column_names) == released
+    released_articles, released = read_logs(V1 / "exported")
+    for layout in "parquet", "mind":
+        rec.export(tmp_path / layout, store=store, format=layout)
+        articles, impressions = read_logs(tmp_path / layout)
+        assert articles.drop_columns("added") == released_articles.drop_columns("added")
+        assert in_order(impressions) == in_order(released)
 
     models = {"rec": V1 / "tanr-live", "keywords": V1 / "hybrid"}
     server = Replica(store, models, None, {"window_hours": 1e6})
@@ -95,6 +102,24 @@ def test_a_store_serves_exports_and_rolls_back(released_store, tmp_path):
         assert scores == pytest.approx(expected["live_scores"], abs=1e-4)
     finally:
         server.close()
+
+
+def test_a_migrated_store_has_the_tables_of_a_new_one_and_knows_its_logs(released_store):
+    store = released_store[0]
+    assert rec.import_logs(V1 / "logs/test", store=store).impressions == 0
+    found = sa.MetaData()
+    found.reflect(Database(store).engine)
+
+    def shapes(metadata):
+        return {
+            name: (
+                [(c.name, c.primary_key, c.nullable) for c in t.columns],
+                sum(not i.unique for i in t.indexes),
+            )
+            for name, t in metadata.tables.items()
+        }
+
+    assert shapes(found) == shapes(tables.metadata)
 
 
 def test_a_store_is_migrated_wholly_or_not_at_all(released_store, monkeypatch):

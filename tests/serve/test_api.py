@@ -1,6 +1,7 @@
 import asyncio
 import json
 import shutil
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -14,10 +15,15 @@ from hypothesis import HealthCheck, given, settings
 from keygen import KeywordGenerator
 from newsrec import Recommender
 from newsrec.models import MODELS
-from serve import engines
-from serve.http.batcher import Batcher
+from newsrec.ranker import Ranker
+from serve.client import Client
+from serve.engines import mirror
+from serve.http import guard
+from serve.http.batcher import Batcher, Overloaded
 from serve.http.messages import MAX_BODY
-from tests.support import eventually
+from serve.store import tables
+from serve.store.database import SILENCE
+from tests.support import eventually, stalled_upload
 
 SPORTS = "Harbor Falcons win derby in Northport once again"
 HISTORY, CANDIDATES = ["N1", "N2", "N3"], ["N700", "gone", "N701", "N4"]
@@ -93,21 +99,148 @@ def test_old_articles_are_fetched_on_demand_and_never_recommended(replica, store
     assert list(held) == ["new"]
     assert server.post("/rec/score", history=["old"], candidates=["new"])["scores"][0] > 0.5
     assert (server.recommended(), len(held)) == (["new"], 2)
-    monkeypatch.setattr(engines, "OLD_ARTICLES", 0)
-    monkeypatch.setattr(engines, "SWEEP_EVERY", 0)
-    eventually(lambda: list(held) == ["new"])
+    monkeypatch.setattr(mirror, "OLD_ARTICLES", 0)
+    server.slots["rec"].engine.mirror.forget_old()
+    assert list(held) == ["new"]
 
 
-def test_zoneless_times_follow_the_timezone_and_future_ones_are_refused(replica, sqlite):
+def test_zoneless_times_follow_the_timezone_and_a_future_event_is_named(replica, sqlite):
     beijing = (datetime.now(UTC) + timedelta(hours=8)).replace(tzinfo=None).isoformat()
-    refused = replica(sqlite).post("/rec/articles", 422, articles=articles("a", published=beijing))
-    assert "--timezone" in refused["detail"][0]["msg"]
+    sent = [{"id": "now", "user": "u", "shown": ["a"]}, {"id": "e2", "user": "u", "shown": ["a"]}]
+    sent[1]["time"] = beijing
+    refused = replica(sqlite).post("/rec/events", 422, events=sent)["detail"][0]["msg"]
+    assert "'e2'" in refused and "--timezone" in refused
     server = replica(sqlite, timezone="Asia/Shanghai")
+    server.post("/rec/events", events=sent)
     server.post("/rec/articles", articles=articles("a", published=beijing))
     assert server.recommended(max_age_hours=0.1) == ["a"]
+
+
+def test_an_embargo_ends_by_itself_and_so_does_an_article(replica, store, tmp_path):
+    file = tmp_path / "articles.csv"
+    file.write_text(f"id,title,published\nlater,Later,{ago(days=-3)}\nnow,Now,{ago(hours=1)}\n")
+    server, turn = replica(store, articles=file), ago(seconds=-2)
+    posted = articles("opens", published=turn) + articles("ends", expires=turn)
+    assert server.post("/rec/articles", articles=posted)["embargoed"] == ["opens"]
+    assert set(server.recommended()) == {"now", "ends"}
+    assert server.post("/rec/score", candidates=["later", "now"])["unknown"] == ["later"]
+    assert server.call("GET", "/rec/articles?q=later")["articles"] == []
+    eventually(lambda: set(server.recommended()) == {"now", "opens"})
+
+
+def test_a_correction_keeps_the_other_fields(replica, store):
+    server = replica(store)
+    first = {"id": "a", "title": "Frist", "topic": "Sports", "published": "2020-01-01T00:00:00Z"}
+    first |= {
+        "url": "https://example.org/a",
+        "tags": ["x"],
+        "attributes": {"paywall": True, "n": 2},
+    }
+    server.post("/rec/articles", articles=[first])
     server.post(
-        "/rec/events", 422, events=[{"id": "1", "user": "u", "time": ago(hours=-1), "shown": ["a"]}]
+        "/rec/articles", articles=[{"id": "a", "title": "First"}, {"id": "b", "title": " "}]
     )
+    server.post("/rec/articles", articles=[{"id": "a", "url": None}])
+    assert (
+        server.call("GET", "/rec/articles/a").items()
+        >= (first | {"title": "First", "url": None}).items()
+    )
+    assert server.recommended() == []  # one is old, and the other has no title
+    assert "'c'" in server.post("/rec/articles", 422, articles=[{"id": "c"}])["detail"][0]["msg"]
+
+
+def test_a_deleted_article_stays_in_histories(replica, sqlite, logs):
+    server = replica(sqlite, articles=logs / "test")
+    server.post("/rec/events", events=[{"id": "1", "user": "u", "clicked": ["N1"]}])
+    before = server.post("/rec/score", user="u", candidates=["N2", "N3"])["scores"]
+    server.call("DELETE", "/rec/articles/N1")
+    server.call("GET", "/rec/articles/N1", 404)
+    for each in server, replica(sqlite):
+        after = each.post("/rec/score", user="u", candidates=["N2", "N3", "N1"])["scores"]
+        assert after == pytest.approx([*before, None], abs=0.02)
+
+
+def test_topics_match_in_any_case_and_an_unknown_one_is_reported(replica, sqlite):
+    server = replica(sqlite)
+    posted = (
+        articles("a", topic="sports") + articles("b", topic="SPORTS") + articles("c", topic="tv")
+    )
+    server.post("/rec/articles", articles=posted)
+    answer = server.post("/rec/recommend", topics=["Sports", "sprots"])
+    assert {(i["id"], i["topic"]) for i in answer["items"]} == {("a", "sports"), ("b", "SPORTS")}
+    assert answer["unknown_topics"] == ["sprots"]
+    assert len(server.recommended(per_topic=1)) == 2
+
+
+def test_all_of_a_reader_is_shown_and_an_erasure_stays(replica, store):
+    server, when = replica(store), "2026-01-01T10:00:00Z"
+    sent = [
+        {"id": "1", "time": when, "shown": ["a", "b"], "placement": "top", "context": {"os": "x"}},
+        {"id": "1", "time": "2026-01-01T10:00:30Z", "clicked": ["b"]},
+        {"id": "2", "time": when, "dismissed": ["c"]},
+    ]
+    server.post("/rec/events", events=[event | {"user": "a/b"} for event in sent])
+    clicks = [{"id": "b", "time": "2026-01-01T10:00:30Z"}]
+    assert server.call("GET", "/rec/users/a/b") == {
+        "id": "a/b",
+        "history": ["b"],
+        "impressions": [sent[0] | {"clicks": clicks, "history": None}],
+        "dismissed": [{"id": "c", "time": when}],
+        "erased": None,
+    }
+    server.call("DELETE", "/rec/users/a/b")
+    late = {"id": "3", "time": when, "clicked": ["a"]}
+    again = [
+        *sent,
+        late,
+        *(event | {"time": None} for event in sent),
+        {"id": "4", "clicked": ["d"]},
+    ]
+    replica(store).post("/rec/events", events=[event | {"user": "a/b"} for event in again])
+    left = server.call("GET", "/rec/users/a/b")
+    assert ([each["id"] for each in left["impressions"]], left["dismissed"]) == (["4"], [])
+    assert left["history"] == ["d"] and left["erased"]
+
+
+def test_slow_work_and_failures_hold_up_no_other_request(replica, sqlite, logs, monkeypatch):
+    first = replica(sqlite, articles=logs / "test")
+    first.post("/rec/articles", articles=articles("old", published=ago(days=30)))
+    server, waiting, go_on = replica(sqlite), threading.Semaphore(0), threading.Event()
+    encode = Ranker.encode
+
+    def slowly(*arguments):
+        waiting.release()
+        assert go_on.wait(30)
+        return encode(*arguments)
+
+    with server.database.transaction() as connection:
+        connection.execute(tables.vectors.delete())
+    monkeypatch.setattr(Ranker, "encode", slowly)
+    with ThreadPoolExecutor() as pool:
+        slow = [
+            pool.submit(server.post, "/rec/recommend", history=["N1"], explain=True),
+            pool.submit(server.post, "/rec/recommend", history=["old"]),
+            pool.submit(server.post, "/rec/articles", articles=articles("new")),
+        ]
+        assert all(waiting.acquire(timeout=30) for _ in slow)
+        server.post("/rec/events", events=[{"id": "1", "user": "u", "clicked": ["N1"]}])
+        assert "N1" not in server.recommended(user="u")
+        time.sleep(SILENCE + 0.2)
+        go_on.set()
+    assert not slow[1].result()["degraded"]
+    assert slow[0].result()["items"][0]["reasons"]
+
+
+def test_a_rollback_survives_a_restart_with_the_rejected_model(replica, sqlite, rec_model, capsys):
+    server = replica(sqlite)
+    server.post("/rec/deploy", model=str(rec_model("tanr")))
+    last = server.call("GET", "/rec/rollback")
+    assert server.post("/rec/rollback", undo=last) == server.post("/rec/rollback", undo=last)
+    restarted = replica(sqlite, "tanr")
+    assert restarted.call("GET", "/rec/health")["name"] == "tanr-live"
+    assert "was rolled back" in capsys.readouterr().out
+    restarted.post("/rec/deploy", model=str(rec_model("tanr")))
+    assert replica(sqlite, "tanr").call("GET", "/rec/health")["name"] == "tanr"
 
 
 def test_scoring_goes_on_while_the_store_is_down(replica, postgres, logs):
@@ -177,18 +310,22 @@ def test_concurrent_keyword_requests_each_get_their_own_answer(replica, sqlite, 
         assert found == [[keyword.text for keyword in each] for each in offline.generate(titles, k)]
 
 
-def test_waiting_requests_share_one_call():
+@pytest.mark.parametrize("in_thread", [True, False])
+def test_waiting_requests_share_one_call_but_not_a_failure(in_thread):
     sizes = []
 
-    def double(numbers):
+    def invert(numbers):
         sizes.append(len(numbers))
-        time.sleep(0.05)
-        return [2 * n for n in numbers]
+        return [1 / n for n in numbers]
 
-    async def ask_all():
-        return await asyncio.gather(*map(Batcher(double).ask, range(9)))
+    async def ask_all(numbers):
+        batcher = Batcher(invert, most=4, room=6, in_thread=in_thread)
+        return await asyncio.gather(*map(batcher.ask, numbers), return_exceptions=True)
 
-    assert (asyncio.run(ask_all()), sizes) == ([2 * n for n in range(9)], [9])
+    *answers, refused = asyncio.run(ask_all([1, 2, 4, 8, 1, 2, 3]))
+    assert (answers, sizes, type(refused)) == ([1, 0.5, 0.25, 0.125, 1, 0.5], [4, 2], Overloaded)
+    first, failed, last = asyncio.run(ask_all([1, 0, 2]))
+    assert (first, type(failed), last) == (1, ZeroDivisionError, 0.5)
 
 
 def test_other_origins_cannot_call_a_local_server(replica, sqlite):
@@ -196,6 +333,21 @@ def test_other_origins_cannot_call_a_local_server(replica, sqlite):
     for headers in {"Origin": "https://example.com"}, {"Origin": "null"}, {"Host": "example.com"}:
         server.call("POST", "/rec/recommend", 403, json={}, headers=headers)
     server.call("POST", "/rec/recommend", json={}, headers={"Origin": server.url})
+
+
+def test_without_a_key_a_proxy_cannot_deploy_but_the_command_can(replica, sqlite, rec_model):
+    server, model = replica(sqlite), rec_model("popular")
+    for path in "/rec/deploy", "/rec/rollback":
+        server.call("POST", path, 403, json={"model": str(model)}, headers={})
+    assert server.call("GET", "/rec/health")["name"] == "tanr-live"
+    Client(server.url).change("rec", str(model))
+    assert server.call("GET", "/rec/health")["name"] == "popular"
+
+
+def test_a_stalled_upload_has_a_deadline(replica, sqlite, monkeypatch):
+    monkeypatch.setattr(guard, "BODY_SECONDS", 0.2)
+    with stalled_upload(replica(sqlite).url) as connection:
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
 
 
 def test_with_a_key_only_health_and_pages_are_open(replica, sqlite):

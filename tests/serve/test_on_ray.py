@@ -1,22 +1,15 @@
-"""The applications on a real Ray Serve."""
+"""The applications on a Ray that is running already."""
 
-import os
-import threading
-import time
-from collections import Counter
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import pytest
-import ray
 import requests
 import yaml
 from ray import serve
 from ray.serve.schema import ServeDeploySchema
 
 from newsbase.errors import InputError
-from newsrec.data.sources import read_logs
 from pipelines import rec
 from serve import apps
 from serve.settings import API_KEY, STORE, ServeSettings
@@ -29,33 +22,6 @@ CONFIG = Path(__file__).parents[2] / "serve.yaml"
 def port(ray_session):
     yield free_port()
     serve.shutdown()
-
-
-@contextmanager
-def load(send, clients):
-    """Yields the responses so far. It ends with the block, or by itself after 90 s."""
-    responses, stop, deadline = [], threading.Event(), time.monotonic() + 90
-
-    def client(name):
-        for number in range(20_000):
-            if stop.is_set() or time.monotonic() > deadline:
-                break
-            responses.append(send(f"{name}-{number}"))
-            time.sleep(0.03)
-
-    threads = [threading.Thread(target=client, args=[name]) for name in range(clients)]
-    for thread in threads:
-        thread.start()
-    try:
-        yield responses
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
-
-
-def running(kind):
-    return serve.status().applications[kind].deployments[kind].replica_states.get("RUNNING", 0)
 
 
 @pytest.fixture
@@ -91,60 +57,6 @@ def test_both_models_are_served_until_the_block_ends(serving, rec_model):
         with pytest.raises(InputError, match="Cannot listen"), serving():
             pass
     assert not serve.status().applications
-
-
-@pytest.fixture
-def url(serving):
-    """Both applications may scale, and quickly. That of keywords is easily overloaded."""
-    quick = {"max_replicas": 2, "target_requests": 1, "upscale_delay": 0, "downscale_delay": 3}
-    with serving(**quick, config={"keywords.max_requests": 2, "keywords.max_queued": 1}) as url:
-        yield url
-
-
-@pytest.mark.slow
-def test_scaling_overload_swaps_and_a_killed_replica(url, sqlite, rec_model, newsdesk, tmp_path):
-    post = partial(post_to, url)
-    with load(lambda _: post("/keywords/generate", titles=["央行下调利率"] * 99), 8) as responses:
-        eventually(lambda: {r.status_code for r in responses} == {200, 429})
-        eventually(lambda: running("keywords") == 2, 60)
-        assert running("rec") == 1
-    assert {r.headers["Retry-After"] for r in responses if r.status_code == 429} == {"1"}
-    eventually(lambda: running("keywords") == 1, 60)
-
-    swapped = rec_model("tanr")
-    with load(lambda _: post("/rec/recommend", history=["N1"], k=20, explain=True), 4) as responses:
-        eventually(lambda: running("rec") == 2, 60)
-        assert running("keywords") == 1
-        new = newsdesk("deploy", swapped, "--url", url, "--json")["version"]
-        assert post("/rec/score", candidates=[]).json()["model"] == new
-        assert "is not a model" in newsdesk("deploy", tmp_path, "--url", url, fails=True)
-        old = newsdesk("deploy", "--rollback", "--url", url, "--json")["version"]
-    assert Counter(r.status_code for r in responses).keys() == {200}
-    assert {r.json()["model"] for r in responses} == {old, new}
-    eventually(lambda: running("rec") == 1, 60)
-
-    def write(name):
-        return name, post(
-            "/rec/events", events=[{"id": name, "user": "u", "shown": ["N1", "N2"]}]
-        ).ok
-
-    with load(write, 3) as writes:
-        eventually(lambda: len(writes) > 20)
-        for actor in ray.util.list_named_actors(all_namespaces=True):
-            if actor["name"].startswith("SERVE_REPLICA::rec#"):
-                ray.kill(ray.get_actor(**actor))
-        before = len(writes)
-        eventually(lambda: sum(ok for _, ok in writes[before:]) > 20, 60)
-    newsdesk("rec", "export", "--store", sqlite, "--out", tmp_path / "out")
-    assert {name for name, ok in writes if ok} <= set(
-        read_logs(tmp_path / "out")[1]["id"].to_pylist()
-    )
-
-    metrics = f"http://127.0.0.1:{ray.nodes()[0]['MetricsExportPort']}"
-    wanted = f'version="{old}"', "ray_serve_num_http_requests", "ray_serve_http_request_latency_ms"
-    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
-    for each in wanted:
-        eventually(lambda e=each: e in requests.get(metrics, headers=token, timeout=30).text)
 
 
 @pytest.mark.slow

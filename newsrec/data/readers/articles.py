@@ -28,6 +28,7 @@ ARTICLES = Layout(
         # EB-NeRD's `category` is a number.
         "topic": "topic category_str category section",
         "published": "published published_time published_at publish_time publish_date pub_date",
+        "added": "added_to_store",
         "abstract": "abstract",
         "entities": "title_entities",
     },
@@ -63,11 +64,11 @@ def _parse(rows: Rows, table: Table, reading: Reading, seen: dict[str, str]) -> 
         f"the title is longer than the limit of {schema.MAX_TITLE:,} characters",
     )
     optional = [rows.optional(name) for name in ("abstract", "entities", "topic")]
-    published = times_of(rows, table, "published", reading)
+    times = [times_of(rows, table, name, reading) for name in ("published", "added")]
     pairs = zip(ids.to_pylist(), titles.to_pylist(), strict=True)
     clashes = [seen.setdefault(name, title) != title for name, title in pairs]
     rows.refuse(clashes, "the id {} already stands for another title", ids)
-    return pa.table([ids, titles, *optional, published], schema.ARTICLES)
+    return pa.table([ids, titles, *optional, *times], schema.ARTICLES)
 
 
 def _one_spelling(topics: pa.Array) -> pa.Array:

@@ -17,8 +17,8 @@ STEMS = {
     "histories": "history",
     "entities": "entity_embedding",
 }
-EARLIER, SINCE = "earlier.tsv", "since.txt"
-"""The files in which an export keeps the impressions before its period, and that period's start."""
+EARLIER, SINCE = "earlier", "since.txt"
+"""An export keeps the impressions before its period under this stem, and its start in this file."""
 SHARD = r"([-_]\d.*|\..*)?"
 """What may follow a stem in a file's name, as in `news-001.csv`."""
 

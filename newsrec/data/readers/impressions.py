@@ -129,6 +129,18 @@ def _contexts(rows: Rows) -> pa.Array:
     return pa.array(texts, pa.string()).take(coded.indices)
 
 
+def _places(tokens: pa.Array, known: pa.Array) -> np.ndarray:
+    """Return each token's place among the known ones. As in a column of ids, `12.0` is `12`."""
+    found = pc.index_in(tokens, known)
+    if (
+        found.null_count
+        and pc.any(pc.match_substring(tokens.filter(found.is_null()), ".0")).as_py()
+    ):
+        whole = pc.replace_substring_regex(tokens, r"^(\d+)\.0(-[01])?$", r"\1\2")
+        found = pc.coalesce(found, pc.index_in(whole, known))
+    return found.fill_null(MISSING).to_numpy()
+
+
 @dataclass(frozen=True)
 class ImpressionParser:
     """Turns raw rows into blocks of `schema.IMPRESSIONS`.
@@ -151,7 +163,7 @@ class ImpressionParser:
         )
 
     def _rows(self, ids: pa.Array) -> np.ndarray:
-        return pc.index_in(ids, self.article_ids).fill_null(MISSING).to_numpy()
+        return _places(ids, self.article_ids)
 
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
@@ -210,7 +222,7 @@ class ImpressionParser:
 
     def _marked(self, rows: Rows, tokens: pa.Array, shape: Ragged) -> tuple[pa.Array, pa.Array]:
         """Parse `N1-0 N2-1` or `N1 N2`. Ids may hold hyphens, so known ids settle doubtful rows."""
-        found = pc.index_in(tokens, self._labelled_ids).fill_null(MISSING).to_numpy()
+        found = _places(tokens, self._labelled_ids)
         clicked, labelled = found >= len(self.article_ids), np.ones(len(rows), bool)
         found = found - clicked * np.int32(len(self.article_ids))
         if (found == MISSING).any():

@@ -46,9 +46,11 @@ def _earlier(folder: Input) -> tuple[int, list[File]]:
     """Return the start of an export's period, and the file of what the server knew before it."""
     if not (isinstance(folder, Location) and folder.is_folder()):
         return 0, []
-    if not all((folder / name).is_file() for name in (SINCE, EARLIER)):
+    names = [folder / f"{EARLIER}.{ending}" for ending in ("parquet", "tsv")]
+    earlier = [File(each) for each in names if each.is_file()]
+    if not (earlier and (folder / SINCE).is_file()):
         return 0, []
-    return parse_time((folder / SINCE).read().decode(), Reading()), [File(folder / EARLIER)]
+    return parse_time((folder / SINCE).read().decode(), Reading()), earlier
 
 
 @dataclass(frozen=True)
