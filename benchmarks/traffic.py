@@ -3,10 +3,12 @@
 import json
 import re
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -84,11 +86,11 @@ class Traffic:
     def events(self, count: int, seconds_ago: float | None = None) -> list[dict]:
         """Return impressions whose ids are as long as UUIDs."""
         clicks = (self.random.random(count) < self.click_rate).tolist()
-        rows = zip(self.users(count), self.articles(count, SHOWN), clicks, strict=True)
+        ids = self.random.bytes(18 * count).hex(" ", 18).split()
+        rows = zip(ids, self.users(count), self.articles(count, SHOWN), clicks, strict=True)
         events = [
-            {"id": self.random.bytes(18).hex(), "user": user, "shown": shown}
-            | {"clicked": shown[:click]}
-            for user, shown, click in rows
+            {"id": name, "user": user, "shown": shown, "clicked": shown[:click]}
+            for name, user, shown, click in rows
         ]
         if seconds_ago is None:
             return events
@@ -109,3 +111,24 @@ def replicas(root: psutil.Process | None = None) -> list[psutil.Process]:
             if " ".join(process.cmdline()).startswith("ray::ServeReplica:rec:"):
                 found.append(process)
     return found
+
+
+def peak_memory(process: psutil.Process) -> float:
+    """Return the most that a process has held, in GB."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e9
+
+
+@contextmanager
+def server(model: str, store: str, *options: str) -> Iterator[psutil.Process]:
+    """Run `newsdesk serve` with one replica for the length of the block."""
+    command = [sys.executable, "-c", "from pipelines.cli import main; main()", "serve"]
+    command += ["--rec", model, "--store", store, "--port", str(PORT), "--set", "max_replicas=1"]
+    with psutil.Popen([*command, *options], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            said = ""
+            while "Ready." not in said:
+                said += process.stderr.readline() or sys.exit(said)
+            yield process
+        finally:
+            process.terminate()

@@ -75,6 +75,7 @@ def application(kind: str, store: str, api_key: str | None, settings: ServeSetti
             metrics_interval_s=1,
             look_back_period_s=4,
         ),
+        health_check_period_s=2,  # a dead replica is replaced only once this has noticed
         logging_config=QUIET,
     )
     return deployment.bind(kind, store, api_key, settings)

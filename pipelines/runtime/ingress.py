@@ -35,6 +35,7 @@ SETTINGS = {
     "RAY_SERVE_HAPROXY_NBTHREAD": str(min(1 + (os.cpu_count() or 1) // 8, 4)),
     # Every route can be repeated, so a request whose replica dies is sent to another.
     "RAY_SERVE_HAPROXY_RETRY_ON": "conn-failure empty-response",
+    "RAY_SERVE_HAPROXY_RETRIES": "12",  # enough to outlast several that are not yet marked as down
 }
 _REFUSAL = '{"detail": "No replica could answer."}'
 NO_REPLICA = (

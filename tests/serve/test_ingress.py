@@ -166,7 +166,8 @@ def test_a_server_through_overload_swaps_stalls_a_killed_replica_and_sigterm(
             for process in replicas(server, "rec"):
                 process.kill()
             before = len(writes)
-            eventually(lambda: sum(each.ok for each in writes[before:]) > 20, 60)
+            eventually(lambda: len(writes) > before + 40 and writes[-1], 60)
+            assert [each for each in writes if isinstance(each, Exception)] == []
             processes = server.children(recursive=True)
             server.send_signal(signal.SIGTERM)
             assert server.wait(60) == 0
