@@ -68,7 +68,7 @@ class Guard:
     async def body(self, receive: Receive) -> bytes | Response:
         """Return the whole body, or else a refusal."""
         parts, size, more = [], 0, True
-        # Stalled uploads must not take all of a replica's places, so a crowd of them gets less time.
+        # Stalled uploads must not take all of a replica's places, so a crowd gets less time.
         seconds = BODY_SECONDS if self._uploads < MANY_UPLOADS else CROWDED_SECONDS
         self._uploads += 1
         try:

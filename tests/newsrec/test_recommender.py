@@ -57,7 +57,8 @@ def test_topic_filters_and_caps(recommender):
         return Counter(item.topic for item in recommender.recommend(history, k, **options))
 
     assert topics(5, topics=["health"]) == {"health": 5}
-    assert topics(5, topics=["no such"]) == {}
+    with pytest.warns(UserWarning, match="no such"):
+        assert topics(5, topics=["no such"]) == {}
     assert "food" not in topics(20, exclude_topics=["food"])
     assert list(topics(50, per_topic=2).values()) == [2] * 8
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from keygen import KeywordGenerator
 from newsrec import Recommender
 from newsrec.data.sources import read_logs
+from newsrec.training.recipe import Recipe
 from pipelines import InputError, keywords, rec
 from serve.store import migrations, tables
 from serve.store.database import Database
@@ -60,6 +61,12 @@ def test_prepared_data_is_whole_and_can_be_trained_on(tmp_path):
     assert continued.continued_from == VERSIONS["tanr-live"]
     trained = keywords.train(V1 / "prepared-corpus", model="tfidf", out=tmp_path / "keywords")
     assert trained.validation.f1 > 0
+
+
+def test_retraining_counts_a_reader_once_unless_repeats_were_asked_for(tmp_path):
+    assert not Recipe.of(None, {}, V1 / "tanr-live").settings.count_repeats
+    rec.train(articles=V1 / "logs/test", out=tmp_path / "new", encoder="words", count_repeats=True)
+    assert Recipe.of(None, {}, tmp_path / "new").settings.count_repeats
 
 
 @pytest.fixture

@@ -38,7 +38,8 @@ def proxy(replica, sqlite, tmp_path, monkeypatch):
         do_POST = do_GET
 
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
@@ -53,7 +54,7 @@ def test_deploying_through_a_proxy_works_or_names_the_cause(
     proxy, rec_model, monkeypatch, tmp_path
 ):
     url, certificate = proxy
-    with pytest.raises(InputError, match="certificate.*REQUESTS_CA_BUNDLE"):
+    with pytest.raises(InputError, match=r"certificate.*REQUESTS_CA_BUNDLE"):
         rec.deploy(rec_model("popular"), url=url)
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
     first = rec.deploy(rec_model("popular"), url=url).version

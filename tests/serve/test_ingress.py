@@ -47,7 +47,8 @@ def serving(sqlite, rec_model, logs, outside_environment):
             try:
                 said = ""
                 while "Ready." not in said:
-                    assert (line := server.stderr.readline()), said
+                    line = server.stderr.readline()
+                    assert line, said
                     said += line
                 yield server
             finally:
@@ -198,7 +199,8 @@ def two_networks():
         for prefix, script in (
             (
                 ours,
-                f"{pair}; ip link set lo up; ip address add 10.9.9.1/24 dev ours; ip link set ours up",
+                f"{pair}; ip link set lo up; ip address add 10.9.9.1/24 dev ours;"
+                " ip link set ours up",
             ),
             (theirs, "ip address add 10.9.9.2/24 dev theirs; ip link set theirs up"),
         ):
