@@ -9,9 +9,9 @@ demo: .venv/installed
 	$(BIN)/newsdesk demo --out demo
 
 serve: .venv/installed
-	test -f demo/keywords/manifest.json || $(MAKE) demo
+	test -f demo/articles.csv || $(MAKE) demo
 	$(BIN)/newsdesk serve --rec demo/rec --keywords demo/keywords \
-	    --articles demo/logs/test/news.tsv --store sqlite:///demo/store.db
+	    --articles demo/articles.csv --demo-site --store sqlite:///demo/store.db
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest

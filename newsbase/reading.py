@@ -1,7 +1,7 @@
 """The options that say how to read a user's files and tables."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -29,12 +29,18 @@ class Reading:
     """Earlier impressions feed only histories and live signals."""
     until: str | date | None = None
     """Impressions from this time on are left out."""
+    attributes: Sequence[str] = ()
+    """Further columns of the articles, which become their attributes."""
+    clean_urls: bool = False
+    """Whether ids that are URLs lose their tracking parameters and fragments."""
 
     def __post_init__(self) -> None:
         try:
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise InputError(f"Unknown encoding '{self.encoding}'.") from None
+        if isinstance(self.attributes, str):
+            raise InputError("attributes takes a list, even of one.")
         if self.date_order not in (None, "dmy", "mdy"):
             raise InputError(f"The date order is dmy or mdy, not '{self.date_order}'.")
 

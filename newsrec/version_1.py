@@ -18,11 +18,18 @@ LIVE_SIGNALS = [
     "reach_16h",
     "age",
 ]
+NEW_COLUMNS = {
+    "added": pa.timestamp("ms", "UTC"),
+    **dict.fromkeys(["subtopic", "url", "image", "tags", "attributes"], pa.string()),
+    "expires": pa.timestamp("ms", "UTC"),
+}
 
 
 def table(name: str, rows: pa.Table) -> pa.Table:
     if name == "articles.parquet":
-        return rows.add_column(6, "added", pa.nulls(len(rows), pa.timestamp("ms", "UTC")))
+        for place, (column, kind) in enumerate(NEW_COLUMNS.items(), 6):
+            rows = rows.add_column(place, column, pa.nulls(len(rows), kind))
+        return rows
     if not name.startswith("impressions/"):
         return rows
     return rows.append_column("context", pa.nulls(len(rows), pa.string()))

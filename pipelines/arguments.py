@@ -9,6 +9,7 @@ from typing import Any
 
 from keygen.data.readers import TITLES
 from newsbase.errors import InputError
+from newsbase.io.download import is_url
 from newsbase.io.frames import as_input
 from newsbase.reading import DEFAULT_READING, Reading
 from newsrec.data.readers.articles import ARTICLES
@@ -36,7 +37,7 @@ def reading_and_settings(
     reading = replace(reading, **{k: value for k, value in given.items() if value is not None})
     if unknown := [name for name in reading.columns if name not in COLUMNS]:
         raise InputError(f"We have no column '{unknown[0]}'. Ours are: {', '.join(COLUMNS)}.")
-    if reading.articles is not None:
+    if reading.articles is not None and not is_url(reading.articles):
         reading = replace(reading, articles=as_input(reading.articles, "articles"))
     return reading, settings
 

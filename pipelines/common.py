@@ -1,6 +1,7 @@
 """The commands that cover both model families, as functions. `rec` and `keywords` export them."""
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,9 @@ def serve(
     *,
     rec: Place | None = None,
     keywords: Place | None = None,
-    articles: Data = None,
+    articles: Data | Sequence[Data] = None,
+    site: str | Sequence[str] = (),
+    demo_site: bool = False,
     store: str | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -53,7 +56,10 @@ def serve(
         rec: A recommender's folder. Without one, `articles` are served by the store's recommender,
             or else by one that is made from them, with the setting `encoder`.
         keywords: A keyword model's folder.
-        articles: Articles to add to the store, as a path or a table.
+        articles: Articles to add to the store, as a path, a table or a feed, or a list of them.
+            Feeds are polled.
+        site: The origin, or the origins, of the pages that use the script.
+        demo_site: Whether to serve a small news site at /demo/, which shows the store's articles.
         store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
         host: The address to listen on. Any but loopback needs NEWSDESK_API_KEY.
         port: The port to listen on.
@@ -66,16 +72,22 @@ def serve(
             requests.post(f"{url}/rec/recommend", json={"history": ["a1"]})
     """
     from pipelines.stages.serving import Server
+    from serve.bootstrap import several, with_feeds
 
     reading, settings = reading_and_settings(options)
     given = {"rec": rec, "keywords": keywords}
     models: dict[str, Place | None] = {kind: model for kind, model in given.items() if model}
-    values = {"timezone": reading.timezone} | collect(config, settings)
-    if articles is not None:
+    values: dict[str, Any] = {"timezone": reading.timezone, "clean_urls": reading.clean_urls}
+    values |= collect(config, settings)
+    if sources := several(articles):
         models.setdefault("rec", None)
     encoder = None if rec else values.pop("encoder", None)
-    settings = by_kind(values, list(models))
-    server = Server(models, settings, store_url(store), articles, reading, encoder)
+    each = by_kind(values, list(models))
+    if sources:
+        each["rec"] = with_feeds(each["rec"], sources)
+    server = Server(
+        models, each, store_url(store), sources, reading, encoder, several(site), demo_site
+    )
     return server.running(host, port, metrics_port)
 
 

@@ -14,12 +14,13 @@ Logs and articles are paths, URIs, or pandas, polars, Arrow or Ray tables. A mis
     config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
     address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
                in this process. A Ray that is running already is used instead of any other.
-    **options  The other fields of `Reading`: `columns`, `encoding`, `timezone` and `date_order`.
+    **options  The other fields of `Reading`: `columns`, `encoding`, `timezone`, `date_order`,
+               `attributes` and `clean_urls`.
 """
 
 # Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -31,6 +32,7 @@ from newsbase.reading import Reading
 from newsbase.settings import collect, for_each_model
 from newsrec import formats
 from newsrec.data.logs import Logs
+from newsrec.data.readers.articles import read_articles
 from newsrec.data.sample import write_sample
 from newsrec.data.sources import LogSource, open_log
 from newsrec.data.times import period
@@ -47,6 +49,7 @@ from pipelines.common import check, demo, deploy, serve, store_url
 from pipelines.experiments.space import Search, default_space
 from pipelines.results.common import Sample, Sweep
 from pipelines.results.rec import (
+    Batch,
     Comparison,
     Evaluation,
     LogSummary,
@@ -56,11 +59,13 @@ from pipelines.results.rec import (
 )
 from pipelines.runtime.choice import on_ray, runner_for
 from pipelines.stages.output import check_output
+from serve.settings import ServeSettings
 
 if TYPE_CHECKING:
-    from newsrec.recommend.recommender import Recommendation
+    from newsrec.recommend.items import Recommendation
 
 __all__ = [
+    "batch",
     "check",
     "compare",
     "demo",
@@ -193,7 +198,7 @@ def train(
     if logs is None:
         if articles is None or valid is not None:
             raise InputError("Give logs to train on, or only --articles if there are none yet.")
-        return RecTraining(**train_on_articles(recipe, articles, reading, out))
+        return RecTraining(**train_on_articles(recipe, read_articles(articles, reading), out))
     sources, held_out = _open(logs, valid, reading)
     with runner_for(sources + held_out, address, workers) as runner:
         split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
@@ -284,6 +289,67 @@ def recommend(
     if not isinstance(history, str) and (unknown := recommender.unknown(history)):
         raise InputError(f"There is no article {unknown[0]!r} among the articles.")
     return recommender.recommend(history, k, explain=True)
+
+
+def batch(
+    model: Place,
+    logs: Data = None,
+    *,
+    out: Place,
+    store: str | None = None,
+    k: int = 10,
+    filter: Mapping[str, Any] | None = None,
+    placement: str | None = None,
+    per_topic: int | None = None,
+    max_age_hours: float | None = None,
+    rules: Config = None,
+    articles: Data = None,
+    since: Time = None,
+    until: Time = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Batch:
+    """Write a list for every reader, as for a newsletter. A store is only read.
+
+    Args:
+        model: A model folder.
+        logs: Click logs, raw or prepared. Without them, the readers are those of the store.
+        out: The Parquet file to write, with a row of `user_id` and `items` for each reader.
+        store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
+        k: The most articles of a list.
+        filter: What a request calls `where`, such as `{"paywall": False}`.
+        placement: The name of the box, which selects rules.
+        per_topic: The most articles of one topic.
+        max_age_hours: Older articles are left out.
+        rules: Editors' rules by name, as a YAML file or a mapping. They join those of the store.
+        since: Readers who have done nothing from then on are left out.
+        articles, until, config, address: See this module's docstring.
+        **options: `window_hours`, `variety`, `fatigue`, `explore`, and the fields of `Reading`.
+    """
+    from newsrec.recommend.query import Query
+    from pipelines.stages.rec import batch as stage
+
+    reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
+    query = Query(
+        k=k, where=filter, placement=placement, per_topic=per_topic, max_age_hours=max_age_hours
+    )
+    served, paths = (
+        ServeSettings.parse(collect(config, settings)),
+        Folder(model, formats.MODEL).paths,
+    )
+    job = stage.Batch(model, served, query, collect(rules, {}), Location.of(out))
+    if logs is not None:
+        source = open_log(logs, reading, with_earlier=True)
+        check_output(job.out, source.paths + paths)
+        with runner_for([source], address) as runner:
+            return Batch(**job.of_logs(Logs.read([source], runner), runner))
+    if articles is not None or until is not None:
+        raise InputError("--articles and --until are for LOGS. A store is read as it is now.")
+    check_output(job.out, paths)
+    state = job.read_store(store_url(store), period(reading)[0])
+    with runner_for([], address, is_large=state.count > stage.FEW_READERS) as runner:
+        return Batch(**job.of_store(state, runner))
 
 
 def tune(

@@ -13,6 +13,7 @@ from ray.serve.config import AutoscalingConfig, BackpressureConfig
 from newsbase.errors import InputError
 from newsbase.reading import Reading
 from serve import bootstrap
+from serve.access import Access
 from serve.console.app import console_api
 from serve.engines import ENGINES
 from serve.http.guard import MANY_UPLOADS
@@ -32,7 +33,7 @@ QUIET = {"enable_access_log": False}  # a path can hold a reader's id
 class Replica:
     """One replica. It holds the model itself, since a hop to another deployment halves the rate."""
 
-    def __init__(self, kind: str, store: str, api_key: str | None, settings: ServeSettings) -> None:
+    def __init__(self, kind: str, store: str, access: Access, settings: ServeSettings) -> None:
         if not settings.replica_gpus:  # Ray leaves all visible to a process that reserves none
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         torch.set_num_threads(max(int(settings.replica_cpus), 1))
@@ -41,7 +42,7 @@ class Replica:
         )
         self._version = ""
         self._slot = Slot(ENGINES[kind], Database(store), settings, self._announce)
-        self._api: FastAPI = APIS[kind](self._slot, api_key)
+        self._api: FastAPI = APIS[kind](self._slot, access)
         gc.set_threshold(50_000)  # at Python's 700, a batch of events is searched again and again
 
     def _announce(self, version: str) -> None:
@@ -57,7 +58,7 @@ class Replica:
         return self._api
 
 
-def application(kind: str, store: str, api_key: str | None, settings: ServeSettings) -> Application:
+def application(kind: str, store: str, access: Access, settings: ServeSettings) -> Application:
     """Return the application of one kind. It serves whichever model the store names."""
     deployment = serve.deployment(
         serve.ingress()(Replica),
@@ -78,38 +79,40 @@ def application(kind: str, store: str, api_key: str | None, settings: ServeSetti
         health_check_period_s=2,  # a dead replica is replaced only once this has noticed
         logging_config=QUIET,
     )
-    return deployment.bind(kind, store, api_key, settings)
+    return deployment.bind(kind, store, access, settings)
 
 
-def console_application(api_key: str | None) -> Application:
+def console_application(access: Access, demo_store: str | None = None) -> Application:
+    """Return the application at /: the console, the script, and with a store the demo site."""
+
     def build() -> FastAPI:
-        return console_api(api_key)
+        return console_api(access, Database(demo_store) if demo_store else None)
 
     options: dict[str, Any] = {"ray_actor_options": {"num_cpus": 0}, "logging_config": QUIET}
     options["max_ongoing_requests"] = 2 * MANY_UPLOADS
     return serve.deployment(serve.ingress(build)(), name="console", **options).bind()
 
 
-def _api_key() -> str:
-    if not (key := os.environ.get(API_KEY)):
+def _from_environment() -> tuple[str, Database, Access]:
+    if not os.environ.get(API_KEY):
         raise InputError(f"On a cluster the API needs a key. Set {API_KEY} on its machines.")
-    return key
+    if not (store := os.environ.get(STORE, "")).startswith("postgres"):
+        raise InputError(f"Machines cannot share SQLite. Set {STORE} to a postgresql:// URL.")
+    return store, (database := Database(store)), Access.of(database)
 
 
 def _from_config(kind: str, arguments: dict[str, Any]) -> Application:
-    values, api_key, store = dict(arguments), _api_key(), os.environ.get(STORE, "")
-    if not store.startswith("postgres"):
-        raise InputError(f"Machines cannot share SQLite. Set {STORE} to a postgresql:// URL.")
+    values, (store, database, access) = dict(arguments), _from_environment()
     if not (model := values.pop("model", None)):
         raise InputError(f"The {kind} application needs the argument 'model'.")
-    file = values.pop("articles", None) if kind == "rec" else None
-    settings, database = ServeSettings.parse(values), Database(store)
+    sources = bootstrap.several(values.pop("articles", None)) if kind == "rec" else []
+    reading = Reading(attributes=values.pop("attributes", ()))
+    settings = bootstrap.with_feeds(ServeSettings.parse(values), sources)
     bootstrap.add_model(database, kind, model, print)
-    if file:
-        bootstrap.add_articles(database, file, Reading(timezone=settings.timezone))
     if kind == "rec":
+        bootstrap.add_sources(database, sources, reading, settings)
         bootstrap.encode_window(database, settings)
-    return application(kind, store, api_key, settings)
+    return application(kind, store, access, settings)
 
 
 def rec(arguments: dict[str, Any]) -> Application:
@@ -121,4 +124,4 @@ def keywords(arguments: dict[str, Any]) -> Application:
 
 
 def console(arguments: dict[str, Any]) -> Application:
-    return console_application(_api_key())
+    return console_application(_from_environment()[2])

@@ -1,19 +1,24 @@
 """Filling the store with what a server is started with. This runs once, not in each replica."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 
 from newsbase import progress
+from newsbase.errors import InputError
+from newsbase.io.download import is_url
 from newsbase.io.folder import Folder
-from newsbase.io.frames import Data, as_input
-from newsbase.io.location import Place
+from newsbase.io.frames import Data
+from newsbase.io.location import Location, Place
 from newsbase.reading import Reading
 from newsbase.text.transforms import Apply, directly
 from newsrec.data.readers.articles import read_articles
+from newsrec.data.readers.feeds import is_feed
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR, NEVER, milliseconds
+from newsrec.data.schema import ARTICLES, HOUR, NEVER, milliseconds
 from serve.engines import ENGINES
+from serve.engines.feeds import Feed
 from serve.engines.rec import load_recommender
 from serve.settings import ServeSettings
 from serve.store import articles, models
@@ -35,9 +40,44 @@ def add_model(database: Database, kind: str, model: Place, say: Callable[[str], 
         )
 
 
-def add_articles(database: Database, file: Data, reading: Reading) -> None:
+def several(sources: Data | Sequence[Data]) -> list[Data]:
+    return (
+        list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
+    )
+
+
+def with_feeds(settings: ServeSettings, sources: Sequence[Data]) -> ServeSettings:
+    """Return the settings under which the feeds among the sources are polled.
+
+    A feed's ids are cleaned links, so the ids that pages report must be cleaned too.
+    """
+    found = (each for each in sources if is_feed(each))
+    if not (
+        feeds := tuple(f if is_url(f) or "://" in str(f) else Location.of(f).path for f in found)
+    ):
+        return settings
+    return settings.model_copy(update={"feeds": feeds, "clean_urls": True})
+
+
+def add_sources(
+    database: Database, sources: Sequence[Data], reading: Reading, settings: ServeSettings
+) -> pa.Table:
+    """Store the articles of tables and of the settings' feeds, and return them all."""
+    reading = replace(reading, timezone=settings.timezone, clean_urls=settings.clean_urls)
+    tables = [add_articles(database, each, reading) for each in sources if not is_feed(each)]
+    for source in settings.feeds:
+        try:
+            tables.append(Feed(source, database, settings).poll())
+        except InputError as error:
+            if not (tables or models.current(database, "rec")) and source == settings.feeds[-1]:
+                raise
+            progress.say(f"{error} It will be tried again every {settings.feed_seconds:g} s.")
+    return pa.concat_tables([ARTICLES.empty_table(), *tables])
+
+
+def add_articles(database: Database, file: Data, reading: Reading) -> pa.Table:
     """Store a table of articles. Those without a publication time count as new at every start."""
-    table, now = read_articles(as_input(file, "articles"), reading), to_milliseconds(None)
+    table, now = read_articles(file, reading), to_milliseconds(None)
     articles.put(database, articles.given_by(table), [now] * len(table), posted=False, renew=True)
     published = milliseconds(table["published"])
     if count := ((published > now) & (published != NEVER)).sum():
@@ -45,6 +85,7 @@ def add_articles(database: Database, file: Data, reading: Reading) -> None:
             f"{count:,} articles are dated in the future, and stay hidden until then. If their "
             "times name no zone, give theirs with --timezone."
         )
+    return table
 
 
 def encode_window(database: Database, settings: ServeSettings, apply: Apply = directly) -> int:

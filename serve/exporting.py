@@ -15,9 +15,11 @@ from newsbase.io.location import Location, Place
 from newsbase.ragged import Ragged
 from newsrec.data import mind
 from newsrec.data.readers.files import EARLIER, SINCE
+from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR, NEVER, TIME
 from newsrec.signals.changes import signed_keys
 from newsrec.signals.readers import Entry, Reader
+from serve.list_ids import origin_of
 from serve.store import articles, keys, readers
 from serve.store.database import Database
 
@@ -28,6 +30,7 @@ TEXT, IDS = pa.string(), pa.list_(pa.string())
 IMPRESSIONS = pa.schema(
     {"impression_id": TEXT, "user_id": TEXT, "time": TIME, "history": IDS, "candidates": IDS}
     | {"clicked": IDS, "click_times": pa.list_(TIME), "placement": TEXT, "context": TEXT}
+    | {"model": TEXT}
 )
 DISMISSALS = pa.schema({"user_id": TEXT, "article_id": TEXT, "time": TIME})
 ARTICLES = pa.schema(
@@ -72,28 +75,39 @@ def _context_columns(texts: list[str | None]) -> list[list[str | None]]:
     return [[parts[text][column] for text in texts] for column in (0, 1)]
 
 
+def _name(reader: Reader) -> str:
+    """Anonymous impressions that share an id counted as one reader's, so a replay must see one."""
+    return reader.name or (f"anonymous:{reader.entries[0].id}" if len(reader.entries) > 1 else "")
+
+
 def _impressions(rows: list[tuple[Reader, Entry]], ids: _Ids) -> pa.Table:
     entries = [entry for _, entry in rows]
     columns = [
         [entry.id for entry in entries],
-        [reader.name for reader, _ in rows],
+        [_name(reader) for reader, _ in rows],
         [entry.time for entry in entries],
         ids.lists(signed_keys([reader.history_of(entry) for reader, entry in rows])),
         ids.lists(signed_keys([entry.shown for entry in entries])),
         ids.lists(Ragged.from_lists([[key for _, key in entry.clicks] for entry in entries])),
         [[time for time, _ in entry.clicks] for entry in entries],
         *_context_columns([entry.context for entry in entries]),
+        [origin_of(entry.id).model for entry in entries],
     ]
     return pa.table(columns, IMPRESSIONS)
 
 
 def _articles(database: Database) -> Iterator[pa.Table]:
-    """An id that was never posted gets an empty title, so that its impressions can be read."""
+    """An id that was never posted gets an empty title, so that its impressions can be read.
+
+    A deleted article has expired, so that no list that is made from the export has it.
+    """
+    now = to_milliseconds(None)
     for page in articles.everything(database):
         rows = [
             row._asdict()
             | {"title": row.title or "", "tags": row.tags and json.loads(row.tags)}
             | {"title_entities": row.entities, "added_to_store": row.added}
+            | ({"expires": min(row.expires or now, now)} if row.deleted else {})
             for row in page
         ]
         yield pa.Table.from_pylist(rows, ARTICLES)

@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -44,6 +44,18 @@ class ServeSettings(Settings):
     """Only articles this recent are held in memory, and recommended."""
     retention_days: float | None = Field(None, ge=1, le=1e5)
     """Older impressions are deleted from the store. By default all are kept."""
+    clean_urls: bool = False
+    """Whether ids that are URLs lose their tracking parameters and fragments."""
+    feeds: tuple[str, ...] = ()
+    """The feeds among `--articles`, which are polled."""
+    feed_seconds: float = Field(60, ge=1)
+    """Seconds between two polls of a feed."""
+    feed_ids: Literal["link", "guid"] = "link"
+    """What names the articles of a feed."""
+    site_rate: float = Field(20, gt=0)
+    """How many requests a second one address may send to one replica with the site key."""
+    public_proxies: int = Field(0, ge=0)
+    """How many proxies in front have public addresses, such as a CDN's."""
     live: bool | None = None
     """Overrides the recommender's own setting."""
     feedback_delay: float | None = Field(None, ge=0, le=86_400)

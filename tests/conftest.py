@@ -170,3 +170,11 @@ def sqlite(tmp_path):
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def site():
+    from tests.publisher import publisher
+
+    with publisher() as server:
+        yield server

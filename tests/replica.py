@@ -6,6 +6,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from serve import bootstrap, local_token
+from serve.access import Access
 from serve.console.app import console_api
 from serve.engines import ENGINES
 from serve.http.keyword_api import keyword_api
@@ -19,16 +20,18 @@ from tests.support import eventually
 class Replica:
     """The three applications on a real port, without Ray."""
 
-    def __init__(self, store, models, api_key, settings):
+    def __init__(self, store, models, access, settings, demo=False):
         app, self.slots, self.database = FastAPI(openapi_url=None), {}, Database(store)
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        access = access or Access()
+        self.access = access = Access.of(self.database, [self.url]) if demo else access
         for kind, model in models.items():
             bootstrap.add_model(self.database, kind, model, print)
             self.slots[kind] = Slot(ENGINES[kind], self.database, ServeSettings(**settings))
             api = rec_api if kind == "rec" else keyword_api
-            app.mount(f"/{kind}", api(self.slots[kind], api_key))
-        app.mount("/", console_api(api_key))
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            app.mount(f"/{kind}", api(self.slots[kind], access))
+        app.mount("/", console_api(access, self.database if demo else None))
         self.server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         threading.Thread(target=self.server.run, args=[[listener]], daemon=True).start()
         eventually(lambda: self.server.started)

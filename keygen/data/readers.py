@@ -1,12 +1,10 @@
 """Keyword corpora: any table of titles and keywords, news2016zh, TNEWS, KPTimes and Toutiao."""
 
-import ast
 import json
 import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +17,7 @@ from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables
 from newsbase.io.tables.json_lines import JsonLines
 from newsbase.io.tables.rows import TEXTS, as_text
 from newsbase.reading import Reading
+from newsbase.text.listed import ANY_SEPARATOR, split_cell
 from newsbase.text.words import bare, fold, tidy, words
 
 MAX_TITLE = 200
@@ -56,10 +55,8 @@ LABELLED = replace(
     TITLES, name="keyword corpus", required=("title", "keywords"), headerless=(TOUTIAO,)
 )
 SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?=(ing|ation)?(?![a-z]))")
-ANY_SEPARATOR = r"[,，;；|、\n]"
 OWN_SEPARATORS = {"sentence": ",", "keyword": ";", "news_id": "，"}
 """The separators of TNEWS, KPTimes and news2016zh, by a field that only that corpus has."""
-QUOTED = re.compile(r""" "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*' """, re.VERBOSE)
 
 
 class Record(NamedTuple):
@@ -101,13 +98,7 @@ def _keywords(given: Any, title: str, separator: str) -> list[str]:
     text = as_text(given).strip()
     if bare(text) == bare(title):  # news2016zh often repeats the title here, commas and all
         return [text]
-    if text[:1] + text[-1:] in ("[]", "{}"):  # a list, as pandas or a database writes it to CSV
-        text = text[1:-1]
-        if not QUOTED.sub("", text).strip(", \n"):
-            with suppress(SyntaxError, ValueError):
-                return list(map(ast.literal_eval, QUOTED.findall(text)))
-        return [each.strip(' "') for each in re.findall(r' *"[^"]*"|[^,]+', text)]
-    return re.split(separator, text)
+    return split_cell(text, separator)
 
 
 def records(rows: Rows, table: Table, reading: Reading) -> Iterator[Record]:

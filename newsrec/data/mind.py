@@ -28,8 +28,8 @@ def mentions(entities: str | None) -> dict[str, list[str]]:
 def article_line(article: Mapping[str, Any]) -> str:
     """Format a line of news.tsv. The publication time is a ninth column, which MIND lacks."""
     published = article["published"] and article["published"].isoformat(timespec="milliseconds")
-    fields = [article["id"], article["topic"], None, article["title"], article["abstract"], None]
-    fields += [article["entities"], None, published]
+    names = "id", "topic", "subtopic", "title", "abstract", "url", "entities"
+    fields = [*(article[name] for name in names), None, published]
     return "\t".join((field or "").translate(BREAKS) for field in fields) + "\n"
 
 

@@ -1,24 +1,29 @@
 """Articles and events as Python programs and the server hand them over."""
 
+import json
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import pyarrow as pa
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from newsbase.errors import InputError
 from newsbase.io.folder import read_manifest
 from newsbase.io.frames import Data, Frame, Input, as_input, is_data
 from newsbase.reading import Reading
+from newsbase.text.urls import clean_url
 from newsrec.data import schema
+from newsrec.data.attributes import Value, check_names
 from newsrec.data.context import context_text
 from newsrec.data.sources import read_logs
 from newsrec.signals.readers import Event
 
 M = TypeVar("M", bound=BaseModel)
+AS_JSON = ("tags", "attributes")
+"""The fields of an article that tables hold as JSON text."""
 
 
 class Article(BaseModel):
@@ -35,9 +40,21 @@ class Article(BaseModel):
     published: datetime | None = None
     """The time of publication, in UTC if it names no zone."""
     abstract: str | None = None
-    """A summary, which only some models read."""
+    """A summary for its card. Only some models read it."""
     entities: str | None = None
     """The title's entities in MIND's JSON, which only `dkn` reads."""
+    subtopic: str | None = None
+    """A part of the section."""
+    url: str | None = None
+    """The link to its page."""
+    image: str | None = None
+    """The link to its picture."""
+    tags: list[str] | None = None
+    """What it is about."""
+    attributes: Annotated[dict[str, Value | None] | None, AfterValidator(check_names)] = None
+    """Text, numbers, booleans or lists of text, by which lists can be filtered."""
+    expires: datetime | None = None
+    """From this time on it is neither scored nor recommended."""
 
 
 class Impression(BaseModel):
@@ -89,6 +106,8 @@ def to_datetime(milliseconds: int) -> datetime:
 
 def articles_table(articles: Iterable[Article | Mapping[str, Any]]) -> pa.Table:
     rows = [article.model_dump() for article in parsed(Article, articles)]
+    for row in rows:
+        row |= {name: json.dumps(row[name]) if row[name] else None for name in AS_JSON}
     return pa.Table.from_pylist(rows, schema.ARTICLES)
 
 
@@ -123,13 +142,14 @@ def observations(
         if not (isinstance(source, Frame) and "shown" in source.names):
             return _events_in_log(source, list(ids), reading)
         given = source.records(set(source.names) & set(Impression.model_fields))
-    return list(map(_event, parsed(Impression, given)))
+    events = map(_event, parsed(Impression, given))
+    return [each.with_ids(clean_url) if reading.clean_urls else each for each in events]
 
 
 def _events_in_log(source: Input, ids: list[str], reading: Reading) -> list[Event]:
     if not ids:
         raise InputError(f"Add the articles of {source} before observing it.")
     if isinstance(source, Frame) or not read_manifest(source):  # prepared data has its own articles
-        reading = replace(reading, articles=pa.table({"id": ids, "title": ids}))
+        reading = replace(reading, articles=pa.table({"id": ids, "title": ids}), attributes=())
     articles, impressions = read_logs(source, reading)
     return logged_events(impressions, articles["id"].to_pylist())

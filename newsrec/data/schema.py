@@ -22,6 +22,8 @@ MINUTE = 60_000
 HOUR = 60 * MINUTE
 
 MAX_TITLE = 1_000
+MAX_ID = 1_000
+"""The longest id of an article in a feed or a request, where ids are often URLs."""
 MAX_CANDIDATES = 10_000
 MAX_HISTORY = 100_000
 PLACE_BITS = 14
@@ -36,6 +38,12 @@ ARTICLES = pa.schema(
         ("topic", pa.string()),
         ("published", TIME),
         ("added", TIME),  # when a serving store got it; only an export has this
+        ("subtopic", pa.string()),
+        ("url", pa.string()),
+        ("image", pa.string()),
+        ("tags", pa.string()),  # a JSON list
+        ("attributes", pa.string()),  # a JSON object
+        ("expires", TIME),
     ]
 )
 

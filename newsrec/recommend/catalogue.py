@@ -1,6 +1,6 @@
 """The articles that a Recommender knows, in arrays that are changed in place."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import repeat
 
 import numpy as np
@@ -12,6 +12,7 @@ from newsbase.tensors import tensor
 from newsbase.text.words import fold, tidy
 from newsrec.data.schema import MISSING, NEVER, has_title, milliseconds
 from newsrec.models.base import Encodings
+from newsrec.recommend.cards import Card, Cards, Index
 from newsrec.signals.evidence import Articles
 from newsrec.signals.keys import ByKey
 
@@ -42,8 +43,10 @@ class Catalogue:
         self.ids: list[str] = []
         self.titles: list[str] = []
         self.row_by_key = ByKey()
-        self.topics: list[str | None] = []
-        """Each row's topic, as it was spelled."""
+        self.cards: dict[int, Card] = {}
+        self.index = Index()
+        self.embargoes: dict[str, int] = {}
+        """When each article opens that was under embargo at the last change."""
         self.folded_topics: dict[str | None, int] = {None: 0}
         self.encodings: Encodings = {}
         self.columns = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
@@ -65,8 +68,13 @@ class Catalogue:
         """Mark the rows that are neither under embargo nor expired."""
         return (self.columns["opens"][rows] <= time) & (time < self.columns["expires"][rows])
 
-    def unknown_topics(self, topics: Iterable[str]) -> list[str]:
-        return [each for each in topics if folded(each) not in self.folded_topics]
+    def can_be_read(self, rows: np.ndarray, time: int) -> np.ndarray:
+        """Mark the rows that count in a history, as expired ones still do."""
+        return self.columns["is_titled"][rows] & (self.columns["opens"][rows] <= time)
+
+    def under_embargo(self, ids: Iterable[str], time: int) -> set[str]:
+        embargoes = self.embargoes
+        return {each for each in embargoes.keys() & ids if embargoes[each] > time}
 
     def for_signals(self) -> Articles:
         """Return a view of the rows, which holds until the next change."""
@@ -80,14 +88,13 @@ class Catalogue:
                 self._free.append(len(self.ids))
                 self.ids.append("")
                 self.titles.append("")
-                self.topics.append(None)
             self.row_of[article] = self._free.pop()
         return self.row_of[article]
 
     def put(
         self,
         articles: pa.Table,
-        topics: Sequence[str | None],
+        cards: Cards,
         encodings: Encodings,
         now: int,
         **given: np.ndarray,
@@ -96,12 +103,11 @@ class Catalogue:
 
         `given` has their `key`, `number`, `signal_topic`, `topic_share`, `opens` and `expires`.
         """
-        ids = articles["id"].to_pylist()
-        rows = np.array([self._row_for(each) for each in ids])
-        about = zip(rows.tolist(), ids, articles["title"].to_pylist(), topics, strict=True)
-        for row, each, title, topic in about:
-            self.ids[row], self.titles[row], self.topics[row] = each, title, topic
-        size = len(self.ids)
+        rows, size = np.array([self._row_for(card.id) for card in cards.cards]), len(self.ids)
+        for row, card in zip(rows.tolist(), cards.cards, strict=True):
+            self.ids[row], self.titles[row], self.cards[row] = card.id, card.title, card
+        self.index.put(rows, cards, size)
+        topics = [card.topic for card in cards.cards]
         columns = self.columns = {n: np.pad(c, (0, size - len(c))) for n, c in self.columns.items()}
         columns["added"][rows[~columns["present"][rows]]] = now
         columns["present"][rows] = True
@@ -112,6 +118,8 @@ class Catalogue:
         for name, column in given.items():
             columns[name][rows] = column
         self.row_by_key[columns["key"][rows]] = rows
+        closed = np.flatnonzero(columns["present"] & (columns["opens"] > now)).tolist()
+        self.embargoes = {self.ids[row]: int(columns["opens"][row]) for row in closed}
         columns["published"][rows] = milliseconds(articles["published"])
         for times in milliseconds(articles["added"]), milliseconds(articles["published"]):
             columns["added"][rows[times != NEVER]] = times[times != NEVER]
@@ -129,4 +137,5 @@ class Catalogue:
         self.row_by_key[self.columns["key"][rows]] = MISSING
         self.columns["number"][rows] = self.columns["key"][rows] = MISSING
         self._free += rows
+        self.index.remove(np.array(rows, np.int64), len(self.ids))
         return len(rows)

@@ -1,19 +1,16 @@
 """A request for a list, in terms of ids and topic names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from newsbase.errors import InputError
 from newsrec.data.context import Context
-from newsrec.data.schema import HOUR, MISSING
-from newsrec.recommend.catalogue import Catalogue, folded
-from newsrec.recommend.selection import Wish
-from newsrec.recommend.shortlist import Moment
+from newsrec.recommend.rules import LONGEST_LIST
+from newsrec.recommend.where import Filter, Where, any_of, parse_where
 from newsrec.signals.readers import Reader
+from newsrec.signals.readership import MOST_HOURS
 
-MAX_K = 1_000
+TRENDING_HOURS = 24
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,14 +21,20 @@ class Asker:
     """The ids that the reader has clicked, oldest first. By default, those of `user`."""
     user: str | Reader | None = None
     """The id of a reader who has been observed. A server passes the reader's stored state."""
+    recent: Sequence[str] = ()
+    """Clicks that may not have been observed yet. Those that the history lacks are added to it."""
     placement: str | None = None
     """The name of the box that the articles are for."""
     context: Context | None = None
     """Up to four named values, such as `{"device": "phone"}`."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.history, str):
-            raise InputError("history takes a list, even of one.")
+        self._check_lists("history", "recent")
+
+    def _check_lists(self, *names: str) -> None:
+        for name in names:
+            if isinstance(getattr(self, name), str):
+                raise InputError(f"{name} takes a list, even of one.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,34 +53,32 @@ class Query(Asker):
     """Recommend no older articles."""
     blocked: Sequence[str] = ()
     """Ids that must not be recommended."""
+    where: Filter | None = None
+    """Conditions on articles' fields and attributes, such as `{"paywall": False}`."""
+    after: Sequence[str] = ()
+    """The ids on the earlier pages of this list, whose stories are not repeated."""
+    after_keys: Sequence[int] = ()
+    """The same articles by their keys, as a server's cursor holds them."""
     explain: bool = False
     """Whether to give reasons."""
+    article: str | None = None
+    """It makes this a list of what is similar to that article."""
+    hours: float | None = None
+    """It makes this a list of what had the most readers in the last hours."""
+    conditions: Where = field(init=False, repr=False)
+    """`where` and the topics together."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("topics", "exclude_topics", "blocked"):
-            if isinstance(getattr(self, name), str):
-                raise InputError(f"{name} takes a list, even of one.")
-        if not 1 <= self.k <= MAX_K:
-            raise InputError(f"k must be from 1 to {MAX_K:,}, not {self.k}.")
+        self._check_lists("history", "recent", "topics", "exclude_topics", "blocked", "after")
+        if not 1 <= self.k <= LONGEST_LIST:
+            raise InputError(f"k must be from 1 to {LONGEST_LIST:,}, not {self.k}.")
         if self.per_topic is not None and self.per_topic < 1:
             raise InputError(f"per_topic must be at least 1, not {self.per_topic}.")
-
-    def named_topics(self) -> list[str]:
-        return [*(self.topics or ()), *self.exclude_topics]
-
-    def wish(self, catalogue: Catalogue, moment: Moment, reader: Reader | None) -> Wish:
-        """Return the request in rows of the catalogue."""
-        topic, allowed = catalogue.columns["topic"], moment.live.copy()
-        barred = catalogue.rows(self.blocked)
-        if reader and reader.dismissed:
-            barred += catalogue.row_by_key[np.array(list(reader.dismissed))].tolist()
-        allowed[[row for row in barred if row != MISSING]] = False
-        if self.topics is not None or self.exclude_topics:
-            known = catalogue.folded_topics
-            wanted = set(known if self.topics is None else map(folded, self.topics))
-            wanted.difference_update(map(folded, self.exclude_topics))
-            allowed &= np.array([name in wanted for name in known])[topic]
-        if self.max_age_hours is not None:
-            allowed &= moment.age <= self.max_age_hours * HOUR
-        return Wish(self.k, allowed, self.per_topic, topic)
+        if self.hours is not None and not 0 < self.hours <= MOST_HOURS:
+            raise InputError(f"hours must be above 0 and at most {MOST_HOURS}, not {self.hours}.")
+        conditions = parse_where(self.where)
+        if self.topics is not None:
+            conditions += (any_of("topic", list(self.topics)),)
+        if self.exclude_topics:
+            conditions += (any_of("topic", list(self.exclude_topics))._replace(is_negated=True),)
+        object.__setattr__(self, "conditions", conditions)

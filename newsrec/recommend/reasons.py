@@ -1,7 +1,7 @@
 """Why an article got its score."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from newsrec.models.tanr_live import TanrLive
 from newsrec.ranker import Ranker
 from newsrec.recommend.catalogue import Catalogue
 from newsrec.recommend.lists import fatigue
+from newsrec.recommend.selection import Selection
 from newsrec.recommend.shortlist import Moment
 from newsrec.scorer import Scorer
 from newsrec.signals.definitions import SIGNALS, compute
@@ -65,6 +66,8 @@ class Reasons:
     """The topic that the model predicts from the headline."""
     popularity_share: float
     """The size of `popularity` over the sizes of all parts, from 0 to 1."""
+    rules: list[str] = field(default_factory=list)
+    """The names of the editors' rules that pinned or boosted the article."""
 
 
 def _with_variants(ranker: Ranker, scorer: Scorer, rows: np.ndarray, titles: list[str]) -> Scorer:
@@ -140,24 +143,35 @@ def _terms(model: RecModel, evidence: Evidence) -> tuple[dict[str, float], dict[
     return parts, by_row
 
 
+def _clicks(catalogue: Catalogue, time: int, by_row: dict[int, float]) -> list[Click]:
+    """Return the clicks that add most. A deleted or expired article counts, but is not named."""
+    rows = [r for r, value in by_row.items() if value > 0 and catalogue.is_open(np.array(r), time)]
+    rows.sort(key=by_row.__getitem__, reverse=True)
+    return [Click(catalogue.ids[row], catalogue.titles[row], by_row[row]) for row in rows[:TOP]]
+
+
 @torch.no_grad()
 def explain(
-    ranker: Ranker, catalogue: Catalogue, moment: Moment, request: Requests, row: int
+    ranker: Ranker, catalogue: Catalogue, made: Selection, request: Requests, place: int
 ) -> Reasons | None:
-    """Return the reasons for one row of a reader's list, or None if the model has none."""
-    candidate = Ragged.from_lists([[row]])
+    """Return the reasons for one place of a list, or None if neither model nor rule gives any."""
+    (row, score), moment = made.picks[place], made.moment
+    candidate, rules = Ragged.from_lists([[row]]), made.rules_for(row)
+    extras = {name: float(own[0]) for name, own in made.extras(candidate.values).items() if own[0]}
     evidence = moment.scorer.evidence(request, candidate, moment.counts)
-    if (terms := _terms(ranker.model, evidence)) is None:
+    clicks, words = [], []
+    if made.wish.reads is not None:
+        parts = extras
+    elif terms := _terms(ranker.model, evidence):
+        parts, by_row = terms[0] | extras, terms[1]
+        if loss := float(fatigue(moment, request, candidate)[0]):
+            parts["seen_before"] = parts.get("seen_before", 0) - loss
+        clicks = _clicks(catalogue, moment.time, by_row)
+        words = _words(ranker, moment, evidence, catalogue.titles[row])
+    elif rules:
+        parts = {"model": score - sum(extras.values())} | extras
+    else:
         return None
-    parts, by_row = terms
-    if loss := float(fatigue(moment, request, candidate)[0]):
-        parts["seen_before"] = parts.get("seen_before", 0) - loss
-    clicks = [Click(catalogue.ids[r], catalogue.titles[r], v) for r, v in by_row.items() if v > 0]
     topics = ranker.predict_topics({n: v[row : row + 1] for n, v in catalogue.encodings.items()})
-    return Reasons(
-        parts,
-        sorted(clicks, key=lambda click: -click.contribution)[:TOP],
-        _words(ranker, moment, evidence, catalogue.titles[row]),
-        topics[0] if topics else None,
-        abs(parts.get("popularity", 0)) / (sum(map(abs, parts.values())) or 1),
-    )
+    popularity = abs(parts.get("popularity", 0)) / (sum(map(abs, parts.values())) or 1)
+    return Reasons(parts, clicks, words, topics[0] if topics else None, popularity, rules)

@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import filterfalse
 from typing import Any
@@ -15,57 +14,34 @@ from newsbase.errors import InputError
 from newsbase.io.frames import Data, Frame, as_input, is_data
 from newsbase.io.location import Place
 from newsbase.io.tables.rows import as_text
-from newsbase.ragged import Ragged
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner
-from newsrec.data.context import context_codes, context_text
 from newsrec.data.readers.articles import read_articles
-from newsrec.data.records import Article, Impression, articles_table, observations, to_milliseconds
-from newsrec.data.schema import HOUR, MISSING, NEVER, article_keys
-from newsrec.kernels.compiled import one_blas_thread
-from newsrec.kernels.recall import SINCE_CLICKED
-from newsrec.models.base import Encodings, Question
+from newsrec.data.records import (
+    Article,
+    Impression,
+    articles_table,
+    observations,
+    parsed,
+    to_milliseconds,
+)
+from newsrec.data.schema import HOUR, NEVER, article_keys, milliseconds
+from newsrec.models.base import Encodings
 from newsrec.ranker import Ranker
+from newsrec.recommend.cards import Cards
 from newsrec.recommend.catalogue import Catalogue
-from newsrec.recommend.lists import make_lists
+from newsrec.recommend.edition import Edition
+from newsrec.recommend.items import Draft, Recommendation
 from newsrec.recommend.observed import Readers
-from newsrec.recommend.query import Asker, Query
+from newsrec.recommend.query import TRENDING_HOURS, Asker, Query
 from newsrec.recommend.reasons import Reasons, explain
-from newsrec.recommend.selection import Pick
+from newsrec.recommend.rules import Rule
+from newsrec.recommend.selection import Selection
 from newsrec.recommend.shortlist import Moment
 from newsrec.scorer import Scorer
-from newsrec.signals.changes import memory_of, signed_keys
-from newsrec.signals.evidence import Requests
 from newsrec.signals.readers import Reader
+from newsrec.signals.readership import Readership
 from newsrec.signals.state import SignalState, Tally
-
-
-@dataclass(frozen=True)
-class Recommendation:
-    """One article of a recommended list."""
-
-    id: str
-    """The article's id."""
-    title: str
-    """Its headline."""
-    topic: str | None
-    """Its topic as it was given, or else as the model predicts it."""
-    score: float
-    """Higher is better. Scores compare only within one model."""
-    reasons: Reasons | None = None
-    """Why it got that score, if that was asked for and the model can tell."""
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A finished list whose reasons are still to be worked out."""
-
-    items: list[Recommendation]
-    reasons: Callable[[int], Reasons | None]
-    """Returns the reasons for the item at a place. It may be called in any thread."""
-
-    def explained(self) -> list[Recommendation]:
-        return [replace(item, reasons=self.reasons(n)) for n, item in enumerate(self.items)]
 
 
 class Recommender:
@@ -86,9 +62,11 @@ class Recommender:
         """Older articles can be scored and be in histories, but are not recommended."""
         self.counts_on_demand = True
         """Whether a question first counts the due events. A server does that in the background."""
+        self.readership = Readership()
+        self._rules: dict[str, Rule] = {}
         self._readers = Readers()
         self.scorer = Scorer(ranker.model, self.catalogue.for_signals())
-        self._moment: Moment | None = None
+        self._edition: Edition | None = None
         self._latest_at = 0
         """The latest time that a caller has named."""
 
@@ -130,43 +108,50 @@ class Recommender:
         """Add articles, or replace those with the same ids. A missing topic is predicted.
 
         Args:
-            articles: A table or its path, or mappings with `id`, `title` and optionally `topic`
-                and `published`.
+            articles: A table or its path, or mappings with the fields of `Article`.
             reading: How to read a table.
         """
         if not is_data(articles):
             table = articles_table(articles)
-        elif isinstance(source := as_input(articles, "articles"), Frame) and not source.rows:
-            return
         else:
+            source = articles if isinstance(articles, str) else as_input(articles, "articles")
+            if isinstance(source, Frame) and not source.rows:
+                return
             table = read_articles(source, reading)
         if len(table["id"].unique()) < len(table):
             raise InputError("Two of the articles have the same id.")
         if len(table):
             self.add_encoded(table, self.ranker.encode(table))
 
-    def add_encoded(self, articles: pa.Table, encodings: Encodings, **stored: np.ndarray) -> None:
+    def add_encoded(
+        self,
+        articles: pa.Table,
+        encodings: Encodings,
+        cards: Cards | None = None,
+        **stored: np.ndarray,
+    ) -> None:
         """Add articles that have distinct ids, given what `ranker.encode` makes of them.
 
-        A server gives each one's `key`, and the times at which it `opens` and `expires`.
+        A server gives their `cards`, each one's `key`, and when it `opens` and `expires`.
         """
+        now, published = to_milliseconds(None), milliseconds(articles["published"])
         columns: dict[str, Any] = stored or {
             "key": np.array(self._readers.keys_of(articles["id"].to_pylist())),
-            "opens": np.zeros(len(articles)),
-            "expires": np.full(len(articles), NEVER),
+            "opens": np.where((now < published) & (published < NEVER), published, 0),
+            "expires": milliseconds(articles["expires"]),
         }
         numbers = self.signal_state.tally.numbering.of(columns["key"])
         topics = self.ranker.topics_for_signals(articles, encodings)
         columns |= {"number": numbers, "signal_topic": topics}
         columns["topic_share"] = self.ranker.shares_of(topics)
-        now = to_milliseconds(None)
-        self.catalogue.put(articles, self.topics_of(articles, encodings), encodings, now, **columns)
+        cards = cards or Cards.of(articles, self.topics_of(articles, encodings))
+        self.catalogue.put(articles, cards, encodings, now, **columns)
         self.signal_state.inherit(article_keys(articles), numbers)
         self._catalogue_changed()
 
     def _catalogue_changed(self) -> None:
         self.scorer = Scorer(self.ranker.model, self.catalogue.for_signals())
-        self._moment = None
+        self._edition = None
 
     def topics_of(self, articles: pa.Table, encodings: Encodings) -> list[str | None]:
         """Return each article's own topic, or else the predicted one."""
@@ -179,6 +164,20 @@ class Recommender:
         if self.catalogue.remove([ids] if isinstance(ids, str) else ids):
             self._catalogue_changed()
 
+    def set_rules(self, rules: Mapping[str, Rule | Mapping[str, Any]]) -> None:
+        """Replace the editors' rules.
+
+        Args:
+            rules: By name, mappings with the fields of `Rule`, such as
+                `{"lead": {"pin": 1, "articles": ["a1"], "placement": "home"}}`.
+        """
+        self._rules = dict(zip(map(str, rules), parsed(Rule, rules.values()), strict=True))
+        self._edition = None
+
+    def pinned_ids(self) -> set[str]:
+        """Return the ids that pins name. They are recommended even if they are not recent."""
+        return {each for rule in self._rules.values() if rule.pin for each in rule.articles or ()}
+
     def count_in_window(self) -> int:
         """Return how many articles are recent enough to be recommended."""
         return int(self._in_window(to_milliseconds(None)).sum())
@@ -189,7 +188,7 @@ class Recommender:
         ages = to_milliseconds(None) - columns["added"]
         old = np.flatnonzero(columns["present"] & (ages > self.window_hours * HOUR))
         surplus = old[np.argsort(-columns["added"][old])][keep:]
-        self.remove([catalogue.ids[row] for row in surplus])
+        self.remove({catalogue.ids[row] for row in surplus} - self.pinned_ids())
 
     def resume(self, tally: Tally, traffic: float) -> None:
         """Go on from a server's snapshot, as `SignalState.resume` describes."""
@@ -219,7 +218,8 @@ class Recommender:
         """
         found = observations(impressions, self.catalogue.row_of, reading)
         events = self._readers.record(found, self.signal_state.time)
-        self._moment = None
+        self._edition = None
+        self.readership = self.readership.adding(events)
         if self.ranker.settings.live:
             self.signal_state.observe(events)
 
@@ -257,18 +257,9 @@ class Recommender:
             raise InputError("candidates takes a list, even of one.")
         if not requests:
             return []
-        moment = self._at(at)
-        asked = self._requests([asker for asker, _ in requests], moment, at)
-        candidates = Ragged.from_lists([self.catalogue.rows(ids) for _, ids in requests])
-        if len(self.catalogue):
-            candidates.values[~self.catalogue.is_open(candidates.values, moment.time)] = MISSING
-        with one_blas_thread():
-            scores = moment.scorer.score(asked, candidates, moment.counts, Question.SHOWN)
-        if MISSING in candidates.values:
-            scores = scores.like(
-                np.where(candidates.values == MISSING, np.array(None), scores.values)
-            )
-        return [scores[row].tolist() for row in range(len(scores))]
+        edition, askers = self.edition(at), [asker for asker, _ in requests]
+        asked = edition.requests(askers, self._readers_of(askers), _horizon(edition, at))
+        return edition.score(asked, [ids for _, ids in requests])
 
     def recommend(
         self,
@@ -283,110 +274,108 @@ class Recommender:
             history: The ids that the reader has clicked, oldest first. By default, those of `user`.
             k: The most articles to return.
             at: The time for the live signals and for ages; by default now. It must never go back.
-            **options: `user`, `placement`, `context`, `topics`, `exclude_topics`, `per_topic`,
-                `max_age_hours`, `blocked` and `explain`, as `Query` describes them.
+            **options: `user`, `placement`, `context`, `where`, `topics`, `exclude_topics`,
+                `per_topic`, `max_age_hours`, `blocked`, `after` and `explain`, as `Query` has them.
         """
         return self.recommend_many([Query(history=history, k=k, **options)], at)[0]
+
+    def similar(
+        self, id: str, k: int = 10, at: datetime | None = None, **options: Any
+    ) -> list[Recommendation]:
+        """Return what to read after an article: alike in its headline, or read next by others.
+
+        Args:
+            id: The article.
+            k, at, **options: As in `recommend`. A `history` or a `user` makes the list personal.
+        """
+        return self.recommend_many([Query(article=id, k=k, **options)], at)[0]
+
+    def trending(
+        self, hours: float = TRENDING_HOURS, k: int = 10, at: datetime | None = None, **options: Any
+    ) -> list[Recommendation]:
+        """Return the articles with the most distinct readers, whose number is their `reads`.
+
+        Args:
+            hours: The period that counts, up to a week.
+            k, at, **options: As in `recommend`.
+        """
+        return self.recommend_many([Query(hours=hours, k=k, **options)], at)[0]
 
     def recommend_many(
         self, queries: Sequence[Query], at: datetime | None = None
     ) -> list[list[Recommendation]]:
         """Return a list for each query. Their shortlists are scored in one batch."""
-        if len(self.catalogue):
-            for topic in self.catalogue.unknown_topics(
-                t for q in queries for t in q.named_topics()
-            ):
-                warnings.warn(f"No article has the topic '{topic}'.", stacklevel=3)
-        drafts = zip(self.draft_many(queries, at), queries, strict=True)
+        drafts = list(zip(self.draft_many(queries, at), queries, strict=True))
+        for draft, _ in drafts:
+            for kind, names in ("topic", draft.unknown_topics), ("field", draft.unknown_fields):
+                for name in names:
+                    warnings.warn(f"No article has the {kind} '{name}'.", stacklevel=3)
         return [draft.explained() if query.explain else draft.items for draft, query in drafts]
 
     def draft_many(self, queries: Sequence[Query], at: datetime | None = None) -> list[Draft]:
         """Return the lists of `recommend_many`, without the slow work on their reasons."""
-        catalogue, moment = self.catalogue, self._at(at)
-        if not (len(catalogue) and queries):
-            return [Draft([], lambda place: None) for _ in queries]
-        requests = self._requests(queries, moment, at)
-        wishes = [query.wish(catalogue, moment, self._reader(query)) for query in queries]
-        with one_blas_thread():
-            lists = make_lists(moment, requests, wishes)
+        if not queries:
+            return []
+        catalogue, edition, readers = self.catalogue, self.edition(at), self._readers_of(queries)
+        requests = edition.requests(queries, readers, _horizon(edition, at))
+        if not len(catalogue):
+            return [Draft([], [], [], [], lambda place: None) for _ in queries]
 
-        def draft(number: int, picks: list[Pick]) -> Draft:
+        def draft(number: int, made: Selection) -> Draft:
             def reasons(place: int) -> Reasons | None:
                 request = requests.take(np.array([number]))
-                return explain(self.ranker, catalogue, moment, request, picks[place].row)
+                return explain(self.ranker, catalogue, made, request, place)
 
-            ids, titles, topics = catalogue.ids, catalogue.titles, catalogue.topics
-            items = [Recommendation(ids[r], titles[r], topics[r], score) for r, score in picks]
-            return Draft(items, reasons)
+            query, reads = queries[number], made.wish.reads
+            items = [
+                Recommendation.of(
+                    catalogue.cards[row], score, None if reads is None else int(reads[row])
+                )
+                for row, score in made.picks
+            ]
+            keys = catalogue.columns["key"][[row for row, _ in made.picks]].tolist()
+            unknown = edition.unknown_topics(query), edition.unknown_fields(query)
+            return Draft(items, keys, *unknown, reasons)
 
-        return [draft(number, each.picks) for number, each in enumerate(lists)]
+        return [draft(*each) for each in enumerate(edition.lists(queries, readers, requests))]
 
     def _in_window(self, now: int) -> np.ndarray:
         columns = self.catalogue.columns
         is_recent = now - columns["added"] <= self.window_hours * HOUR
-        return columns["present"] & is_recent & self.catalogue.is_open(slice(None), now)
+        is_out = (columns["published"] <= now) | (columns["published"] == NEVER)
+        return columns["present"] & is_recent & is_out & self.catalogue.is_open(slice(None), now)
 
-    def _at(self, at: datetime | None) -> Moment:
+    def edition(self, at: datetime | None = None) -> Edition:
         """Return what all readers share at a time. That of "now" is reused for up to a second."""
-        now, state = to_milliseconds(at), self.signal_state
+        now, state, edition = to_milliseconds(at), self.signal_state, self._edition
         if at and now < self._latest_at:
             raise InputError(f"`at` cannot go back: {at} is before the time of an earlier call.")
         if not at:  # the machine's clock may have been set back
             now = max(now, state.time)
-        moment = self._moment
         if (
-            moment is None
-            or moment.counts is not state.tally.counts
-            or not 0 <= now - moment.time <= (0 if at else 1000)
+            edition is None
+            or edition.moment.counts is not state.tally.counts
+            or edition.readership is not self.readership
+            or not 0 <= now - edition.moment.time <= (0 if at else 1000)
         ):
             if self.counts_on_demand:
                 state.check_time(now)
                 state.advance(now, self.scorer)
             moment = Moment(self.scorer, state.tally.counts, now, self._in_window(now))
-        self._moment = moment
+            rules = {n: r for n, r in self._rules.items() if r.period[0] <= now < r.period[1]}
+            edition = self._edition = Edition(self.catalogue, moment, self.readership, rules)
         if at:
             self._latest_at = now
-        return moment
+        return edition
 
-    def _histories(
-        self, askers: Sequence[Asker], readers: Sequence[Reader | None], now: int
-    ) -> Ragged:
-        """Return the rows of each asker's clicks, without the articles that say nothing yet."""
-        catalogue = self.catalogue
-        own = signed_keys([reader.history(now) if reader else b"" for reader in readers])
-        own = own.like(catalogue.row_by_key[np.abs(own.values)].astype(np.int64))
-        history = Ragged.from_arrays(
-            [
-                own[n] if asker.history is None else np.array(catalogue.rows(asker.history), int)
-                for n, asker in enumerate(askers)
-            ]
-        )
-        history = history.where(history.values != MISSING)
-        return history.where(self._can_be_read(history.values, now))
-
-    def _can_be_read(self, rows: np.ndarray, now: int) -> np.ndarray:
-        columns = self.catalogue.columns
-        return columns["is_titled"][rows] & (columns["opens"][rows] <= now)
-
-    def _reader(self, asker: Asker) -> Reader | None:
-        user = asker.user
-        return (
+    def _readers_of(self, askers: Sequence[Asker]) -> list[Reader | None]:
+        users = (asker.user for asker in askers)
+        return [
             user if user is None or isinstance(user, Reader) else self._readers.get(as_text(user))
-        )
+            for user in users
+        ]
 
-    def _requests(self, askers: Sequence[Asker], moment: Moment, at: datetime | None) -> Requests:
-        """Return the askers in terms of rows. Without `at`, all that a reader has done counts."""
-        readers, settings = list(map(self._reader, askers)), self.ranker.settings
-        now = moment.time if at else max(moment.time, to_milliseconds(None) + 1)
-        remembered = readers if settings.live and len(self.catalogue) else [None] * len(readers)
-        memory = memory_of(remembered, now, settings.delay, self.catalogue.row_by_key.__getitem__)
-        memory.recollections[~self._can_be_read(memory.articles.values, now), SINCE_CLICKED] = (
-            np.inf
-        )
-        contexts = [context_text(asker.placement, asker.context) for asker in askers]
-        return Requests(
-            np.full(len(askers), moment.time),
-            self._histories(askers, readers, now),
-            memory,
-            context_codes(contexts),
-        )
+
+def _horizon(edition: Edition, at: datetime | None) -> int:
+    """Return the time before which a reader's own events count. Without `at`, all of them do."""
+    return edition.moment.time if at else max(edition.moment.time, to_milliseconds(None) + 1)

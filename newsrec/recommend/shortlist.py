@@ -27,6 +27,12 @@ NEAREST = 24
 NEWEST = 10
 AT_LEAST = 80
 """A shorter shortlist is filled up with what best suits the whole history."""
+BOOSTED = 12
+"""How many of the articles that rules raise are added."""
+RELATED_BY_TEXT, RELATED_BY_READERS = 24, 24
+"""The sources of a list of similar articles."""
+MOST_READERS = 20
+"""The source of a trending list."""
 NEW_HOURS = 2
 ENOUGH_READERS = 50
 """An article is unproven until it is NEW_HOURS old, or this many readers have met it."""
@@ -87,6 +93,12 @@ class Moment:
         """The sources that are the same for all readers: most read, most shown and newest."""
         most_read = (self.reads[AT[life]] for life in MOST_READ)
         return np.stack([*most_read, self.exposures[AT["1h"], ATTENTION], self.newness])
+
+    @cached_property
+    def promise(self) -> np.ndarray:
+        """A rough score for every article: lately read ones come first, and then new ones."""
+        reads = np.log(self.reads[AT["1h"]] + 0.1)
+        return (reads - 0.2 * np.log1p(-self.newness / HOUR)).astype(np.float32)
 
     @cached_property
     def is_unproven(self) -> np.ndarray:
@@ -185,3 +197,26 @@ def shortlists(moment: Moment, searches: Sequence[Search]) -> list[np.ndarray]:
     aims = [search.interests.vectors[: NEAREST // 4] for search in searches]
     pairs = zip(searches, _likeness(moment, aims), strict=True)
     return [_shortlist(moment, search, likeness) for search, likeness in pairs]
+
+
+def related(moment: Moment, search: Search, row: int) -> np.ndarray:
+    """Return the rows whose headlines are nearest to a row's, and those that are read after it."""
+    _, allowed, scale = search
+    aim = moment.scorer.articles.array(moment.scorer.story_encoding)[row, None]
+    nearest = _nearest(
+        moment, aim, next(_likeness(moment, [aim])), allowed, RELATED_BY_TEXT * scale
+    )
+    followers = _read_next(moment, np.array([row]), allowed, RELATED_BY_READERS * scale)
+    return _rows(distinct(np.append(nearest, followers)))
+
+
+def trending(search: Search, reads: np.ndarray, boost: np.ndarray | None) -> np.ndarray:
+    """Return the rows with the most readers, as rules weigh them."""
+    _, allowed, scale = search
+    weighed = reads if boost is None else np.log1p(reads) + boost
+    return _rows(_top(weighed[None], allowed & (reads > 0), MOST_READERS * scale))
+
+
+def boosted(moment: Moment, search: Search, boost: np.ndarray, is_raised: np.ndarray) -> np.ndarray:
+    """Return the likeliest of the rows that rules raise, which no other source may have."""
+    return _rows(_top((moment.promise + boost)[None], search.allowed & is_raised, BOOSTED))

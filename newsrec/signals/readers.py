@@ -8,9 +8,9 @@ as MessagePack arrays, so a new field goes last and needs a default.
 import zlib
 from array import array
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -63,6 +63,14 @@ class Event(NamedTuple):
 
     def ids(self) -> list[str]:
         return [*self.shown, *self.clicked, *(self.history or ()), *(self.dismissed or ())]
+
+    def with_ids(self, change: Callable[[str], str | None]) -> "Event":
+        """Return the event with each article's id changed, and left out if that gives None."""
+        lists = {n: getattr(self, n) for n in ("shown", "clicked", "history", "dismissed")}
+        changed: dict[str, Any] = {
+            n: ids and list(filter(None, map(change, ids))) for n, ids in lists.items()
+        }
+        return self._replace(**changed)
 
 
 class Entry(Struct, array_like=True, omit_defaults=True, order=True, gc=False):

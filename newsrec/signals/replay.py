@@ -170,6 +170,7 @@ class Replay:
         runner: Runner,
         listed: Marks = no_rows,
         frozen_at: int = NEVER,
+        closes_at: int | None = None,
     ) -> "Replay":
         """Prepare a replay.
 
@@ -180,9 +181,11 @@ class Replay:
             runner: Where to do the work.
             listed: Marks the impressions that are to get a list from the whole catalogue.
             frozen_at: Nothing counts that was not yet known at this time.
+            closes_at: The time of the closing counts. By default it is one delay before the end,
+                so that another log may follow at once.
         """
         settings, summary = scorer().settings, logs.summary
-        end, keys = summary.end - settings.delay, article_keys(logs.articles)
+        end, keys = closes_at or summary.end - settings.delay, article_keys(logs.articles)
         rows = summary.counts["impressions"] + summary.counts["earlier"]
         work = summary.counts["candidates"] + CLICK_COST * summary.counts["clicks"]
         work = max(work, summary.counts["history_items"])
@@ -226,7 +229,7 @@ class Replay:
         return Replay(steps, windows, openings, keys, end)
 
     def closing(self) -> SavedCounts:
-        """Return the counts at the end. They close one delay early, so a log may follow at once."""
+        """Return the counts at the end."""
         number = int(np.searchsorted(self._steps.bounds, self._end, "right"))
         return SavedCounts.of(self._openings[number].load(), self._keys, self._end)
 

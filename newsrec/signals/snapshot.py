@@ -10,6 +10,7 @@ from newsrec.scorer import Scorer
 from newsrec.signals.counts import COARSE, HALF_LIVES, Counts
 from newsrec.signals.events import Events
 from newsrec.signals.keys import Numbering
+from newsrec.signals.readership import Readership
 from newsrec.signals.state import Tally
 
 LANDMARKS = 1_000
@@ -26,12 +27,14 @@ class Snapshot:
     """The keys of some articles, by which one model's coarse vectors are mapped to another's."""
     vectors: np.ndarray = field(default_factory=lambda: np.empty((0, COARSE), np.float32))
     """Their coarse vectors, in the model that made the snapshot."""
+    readership: Readership = field(default_factory=Readership)
 
     def add(self, events: Events, scorer: Scorer, keys: np.ndarray) -> None:
         """Count events. `keys` has the key of each of the scorer's rows, or MISSING."""
         numbers = np.full(len(keys), MISSING)
         numbers[keys != MISSING] = self.tally.numbering.of(keys[keys != MISSING])
         self.tally.add(events, replace(scorer, articles=replace(scorer.articles, numbers=numbers)))
+        self.readership = self.readership.adding(events)
         clicks = events.views[events.views["clicked"]]
         hours, places = np.unique(np.append(self.reads[:, 0], clicks["time"] // HOUR), False, True)
         sums = np.bincount(places, np.append(self.reads[:, 1], clicks["sign"]), len(hours))
@@ -66,11 +69,12 @@ class Snapshot:
             self.landmarks, self.vectors = keys[rows], scorer.articles.coarse[rows]
         arrays = {"reads": self.reads, "landmarks": self.landmarks, "vectors": self.vectors}
         arrays |= {"keys": tally.numbering.keys, "latest": np.array([tally.latest])}
-        return safetensors.numpy.save(arrays | tally.counts.arrays())
+        return safetensors.numpy.save(arrays | tally.counts.arrays() | self.readership.arrays())
 
     @staticmethod
     def from_bytes(data: bytes) -> "Snapshot":
         arrays = safetensors.numpy.load(data)
         numbering, latest = Numbering(arrays["keys"]), int(arrays["latest"][0])
         tally = Tally(Counts.from_arrays(arrays), numbering, latest)
-        return Snapshot(tally, arrays["reads"], arrays["landmarks"], arrays["vectors"])
+        others = arrays["reads"], arrays["landmarks"], arrays["vectors"]
+        return Snapshot(tally, *others, Readership.from_arrays(arrays))

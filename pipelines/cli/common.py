@@ -24,7 +24,13 @@ app = Typer()
 def serve(
     rec: Annotated[str | None, Option(metavar="MODEL", help="A recommender.")] = None,
     keywords: Annotated[str | None, Option(metavar="MODEL", help="A keyword model.")] = None,
-    articles: Annotated[str | None, Option(metavar="FILE", help="Articles to store.")] = None,
+    articles: Annotated[
+        list[str] | None, Option(metavar="FILE|FEED", help="A table or a feed; repeatable.")
+    ] = None,
+    site: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="Its pages may use the script; repeatable.")
+    ] = None,
+    demo_site: Annotated[bool, Option("--demo-site", help="Serve a news site at /demo/.")] = False,
     host: Annotated[str, Option(help="Any but loopback needs NEWSDESK_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8000,
     metrics_port: Annotated[int | None, Option(min=1, max=65535, help="For Prometheus.")] = None,
@@ -34,12 +40,17 @@ def serve(
     models = {"rec": rec, "keywords": keywords}
     options |= models | {
         "articles": articles,
+        "site": site or (),
+        "demo_site": demo_site,
         "host": host,
         "port": port,
         "metrics_port": metrics_port,
     }
     with suppress(KeyboardInterrupt), pipelines.rec.serve(**options) as url:
-        docs = " and ".join(f"{url}/{kind}/docs" for kind, model in models.items() if model)
+        served = {"rec": rec or articles, "keywords": keywords}
+        docs = " and ".join(f"{url}/{kind}/docs" for kind, model in served.items() if model)
+        if demo_site:
+            progress.say(f"The demo site is at {url}/demo/.")
         progress.say(f"Ready. The console is at {url}/, and the API's docs at {docs}.")
         while True:  # an endless wait would miss Ctrl-C, once Ray has started its threads
             time.sleep(0.5)
@@ -85,6 +96,7 @@ def demo(out: Annotated[str, Option(metavar="PATH", help="Where to write.")] = "
     show.generation({"keywords": list(map(asdict, result.keywords))})
 
     logs, model, keywords = (f"{out}/{name}" for name in ("logs/test", "rec", "keywords"))
+    articles = f"{out}/articles.csv"
     program = sys.argv[0] if Path(sys.argv[0]).stem == "newsdesk" else "newsdesk"
     show.say("Next:")
     for arguments in (
@@ -92,6 +104,6 @@ def demo(out: Annotated[str, Option(metavar="PATH", help="Where to write.")] = "
         ["rec", "predict", model, logs, "--out", f"{out}/prediction.txt"],
         ["rec", "recommend", model, logs, *ids],
         ["keywords", "generate", keywords, "--title", titles[0]],
-        ["serve", "--rec", model, "--keywords", keywords, "--articles", logs],
+        ["serve", "--rec", model, "--keywords", keywords, "--articles", articles, "--demo-site"],
     ):
         show.say(f"  {shlex.join([program, *arguments])}")

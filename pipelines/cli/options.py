@@ -62,6 +62,12 @@ OPTIONS = {
     "keyword_separator": reading(
         str, None, metavar="TEXT", help="By default, any comma, semicolon or bar."
     ),
+    "attributes": reading(
+        list[str], None, "--attribute", metavar="COLUMN", help="Keep it for filters; repeatable."
+    ),
+    "clean_urls": reading(
+        bool, None, "--clean-urls", help="Ids are URLs: drop tracking parameters and fragments."
+    ),
     "articles": reading(str, None, metavar="FILE", help="The articles, if not with the logs."),
     "since": reading(
         str, None, metavar="TIME", help="Earlier rows feed only histories and live signals."
@@ -75,5 +81,5 @@ SWEEP = *TRAINING, "space", "search", "trials", "asha"
 COMPARISON = "out", "models", "workers", *SETTINGS, "address"
 TEXT = "columns", "encoding"
 CORPUS = *TEXT, "keyword_separator"
-ARTICLES = *TEXT, "timezone", "date_order"
+ARTICLES = *TEXT, "timezone", "date_order", "attributes", "clean_urls"
 LOGS = *ARTICLES, "articles", "since", "until"

@@ -1,12 +1,14 @@
 """`newsdesk rec`"""
 
-from dataclasses import asdict
+import json
 from functools import partial
 from typing import Annotated, Any, Literal
 
+from msgspec import to_builtins
 from typer import Argument, Option, Typer
 
 import pipelines
+from newsbase.errors import InputError
 from pipelines.cli import show
 from pipelines.cli.command import Model, command
 from pipelines.cli.options import ARTICLES, COMPARISON, LOGS, SETTINGS, SWEEP, TRAINING
@@ -70,7 +72,31 @@ def recommend(
 ) -> object:
     """Recommend articles, with reasons, to a reader who has clicked the IDs."""
     items = pipelines.rec.recommend(model, articles, history or (), k=k, **options)
-    return {"items": list(map(asdict, items))}
+    return {"items": to_builtins(items)}
+
+
+@app.command()
+@command("out", "store", *SETTINGS, "address", *LOGS, show=show.batch)
+def batch(
+    model: Model,
+    logs: Annotated[str | None, Argument(metavar="[LOGS]", help="By default, the store.")] = None,
+    k: Annotated[int, Option("--k", min=1)] = 10,
+    filter: Annotated[
+        str | None, Option(metavar="JSON", help='A `where`, such as {"paywall": false}.')
+    ] = None,
+    placement: Annotated[str | None, Option(metavar="NAME", help="It selects rules.")] = None,
+    per_topic: Annotated[int | None, Option(min=1, help="The most of one topic.")] = None,
+    max_age_hours: Annotated[float | None, Option(min=0, help="Leave out older articles.")] = None,
+    rules: Annotated[str | None, Option(metavar="FILE", help="Further rules, as YAML.")] = None,
+    **options: Any,
+) -> object:
+    """Write a list for every reader, as Parquet. It does not touch a running server."""
+    try:
+        where = json.loads(filter or "null")
+    except ValueError:
+        raise InputError("--filter takes JSON, such as '{\"paywall\": false}'.") from None
+    options |= {"placement": placement, "per_topic": per_topic, "max_age_hours": max_age_hours}
+    return pipelines.rec.batch(model, logs, k=k, filter=where, rules=rules, **options)
 
 
 @app.command()

@@ -201,6 +201,12 @@ def written(report: Report) -> None:
     notes({"protocol": report.get("protocol")})
 
 
+def batch(report: Report) -> None:
+    say(f"Wrote lists for {report['readers']:,} readers, as of {report['at']}, to {report['out']}.")
+    if report["short"]:
+        say(f"For {report['short']:,} of them there were too few articles to fill the list.")
+
+
 def transferred(verb: str, report: Report) -> None:
     say(f"{verb} {report['articles']:,} articles and {report['impressions']:,} impressions.")
     notes(report)

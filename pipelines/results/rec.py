@@ -158,6 +158,19 @@ class Prediction(OnData, Scored):
     """The file's path."""
 
 
+class Batch(Result):
+    """A file with a list for each reader."""
+
+    readers: int
+    """The number of rows."""
+    short: int
+    """How many lists have fewer than `k` articles."""
+    at: str
+    """The time for which the lists were made."""
+    out: str
+    """The file's path."""
+
+
 class Comparison(OnData):
     """Several recommenders, trained and tested on the same logs."""
 

@@ -31,10 +31,13 @@ def on_ray(
 
 @contextmanager
 def runner_for(
-    sources: Sequence[Source], address: str | None, workers: int | None = None
+    sources: Sequence[Source],
+    address: str | None,
+    workers: int | None = None,
+    is_large: bool = False,
 ) -> Iterator[Runner]:
     """Yield a runner on Ray if there is an address, several workers or much data."""
-    is_small = sum(source.size / source.SMALL_BYTES for source in sources) <= 1
+    is_small = not is_large and sum(source.size / source.SMALL_BYTES for source in sources) <= 1
     if is_small and not (address or os.environ.get("RAY_ADDRESS")) and (workers or 1) == 1:
         yield LocalRunner()
     else:

@@ -62,6 +62,7 @@ def set_up_worker() -> None:
                 "{{ config.error_file_path }}": f"{os.environ[FOLDER]}/503.http",
                 # A small body arrives whole before a replica sees it, and can then be sent again.
                 "option abortonclose": "option abortonclose\n option http-buffer-request\n"
+                " option forwardfor\n"  # the site key's limit is by address
                 " timeout http-request 10s\n timeout http-keep-alive 90s",
             }
         )

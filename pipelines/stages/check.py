@@ -22,7 +22,8 @@ from newsbase.io.tables.base import MAX_PROBLEMS
 from newsbase.reading import Reading
 from newsbase.text.words import language_of
 from newsrec import formats as rec_formats
-from newsrec.data.readers.articles import ARTICLES, parse_articles
+from newsrec.data.readers.articles import ARTICLES, open_articles, parse_articles
+from newsrec.data.readers.feeds import is_feed
 from newsrec.data.readers.files import article_files, has_log_files
 from newsrec.data.readers.impressions import LISTS, LONG
 from newsrec.data.readers.raw import RawLog
@@ -71,8 +72,8 @@ def _about_articles(articles: pa.Table) -> Report:
     return report | ({"published": f"{first:%FT%TZ} to {last:%FT%TZ}"} if first else {})
 
 
-def _articles(location: Input, reading: Reading, problems: list[str]) -> Report:
-    tables = open_tables(article_files(location), [ARTICLES], reading)
+def _articles(location: Data, reading: Reading, problems: list[str]) -> Report:
+    tables = open_articles(article_files(location), reading)
     articles, repeated = parse_articles(tables, reading, problems)
     report = {"files": _files(tables), "rows": len(articles) + repeated}
     return report | _about_articles(articles) | {"skipped": {"repeated_articles": repeated}}
@@ -179,7 +180,10 @@ def _layout_in(source: Input, reading: Reading) -> Layout:
 
 
 def check(data: Data, reading: Reading) -> Report:
-    source, problems = as_input(data, "given"), list[str]()
+    problems: list[str] = []
+    if is_feed(data):
+        return {"kind": "articles", **_articles(data, reading, problems), "problems": problems}
+    source = as_input(data, "given")
     if isinstance(source, Location) and (manifest := read_manifest(source)):
         return {"kind": manifest["kind"], **_saved(source, manifest["kind"]), "problems": problems}
     kinds: dict[str, tuple[str, Callable[..., Report]]] = {

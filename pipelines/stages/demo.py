@@ -3,10 +3,12 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 
+import polars as pl
+
 from keygen.generator import Keyword
 from newsbase.io.location import Location
 from newsrec.data.readers.articles import read_articles
-from newsrec.recommend.recommender import Recommendation
+from newsrec.recommend.items import Recommendation
 from pipelines import keywords, rec
 from pipelines.results import keywords as keyword_results
 from pipelines.results import rec as rec_results
@@ -29,6 +31,13 @@ class Demo:
     """The keywords of the history's first title."""
 
 
+def _write_site_articles(logs: str, file: Location) -> None:
+    """Write the articles with links to their pages and pictures on the demo site."""
+    articles = pl.DataFrame(read_articles(logs).select(["id", "title", "topic"]))
+    links = {"url": "/demo/article?id=" + pl.col("id"), "image": "/demo/image?id=" + pl.col("id")}
+    file.write(articles.with_columns(**links).write_csv().encode())
+
+
 def run_demo(out: Location, address: str | None) -> Demo:
     logs, corpus = rec.sample(out / "logs"), keywords.sample(out / "corpus")
     with session(address) if address else nullcontext():  # one Ray for all the stages
@@ -42,4 +51,5 @@ def run_demo(out: Location, address: str | None) -> Demo:
     history = {article["id"]: article["title"] for article in alike[:3]}
     recommended = rec.recommend(out / "rec", logs.test, list(history), k=4)
     found = keywords.generate_one(out / "keywords", alike[0]["title"])
+    _write_site_articles(logs.test, out / "articles.csv")
     return Demo(ranking, tagging, history, recommended, found)

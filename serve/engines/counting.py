@@ -85,6 +85,7 @@ class Counter:
         """Begin with the snapshot and the changes since, once the window's articles are loaded."""
         is_due = snapshots.is_due(self.database, self._cutoff())
         snapshot, self._position = self._take_snapshot() if is_due else self._stored_snapshot()
+        self.recommender.readership = snapshot.readership
         if self.settings.live:
             traffic = snapshot.traffic(self.recommender.ranker.counts.time)
             self.recommender.resume(snapshot.tally, traffic)
@@ -97,14 +98,16 @@ class Counter:
         def new() -> Iterator[Events]:
             for row in changes.after(self.database, self._position):
                 rows[:] = [row]
-                if row.events and self.settings.live:
+                if row.events:
                     yield Events.unpack(row.events)
 
         try:
             # The position moves with each batch, so after a failure none is counted twice.
             for events in in_batches(new()):
-                self._load_articles_of(events)
-                state.observe(events)
+                if self.settings.live:
+                    self._load_articles_of(events)
+                    state.observe(events)
+                self.recommender.readership = self.recommender.readership.adding(events)
                 self._position = Position(*rows[0][:2])
             if rows:
                 self._position = Position(*rows[0][:2])

@@ -1,26 +1,56 @@
 """The engine of the keywords application."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any, ClassVar
 
 from keygen import formats, generator
 from newsbase.io.formats import Format
 from newsbase.io.location import Place
+from newsrec.data.records import to_milliseconds
+from newsrec.data.schema import HOUR
 from serve.engines.base import refuse_nan
 from serve.settings import ServeSettings
+from serve.store import articles, changes
+from serve.store.changes import Position
 from serve.store.database import Database
+
+TAGGED_AT_ONCE = 32
+ROUNDS_OF_TAGS = 16
+"""After this many batches the chore pauses, so that a backlog takes only part of a core."""
 
 
 class KeywordEngine:
     kind: ClassVar[str] = "keywords"
     form: ClassVar[Format] = formats.MODEL
-    chores: ClassVar[Mapping[Callable[[Any], None], float]] = {}
+    chores: ClassVar[Mapping[Callable[[Any], None], float]] = {
+        lambda engine: engine.tag_articles(): 1
+    }
 
     def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
         self.generator = generator.KeywordGenerator.load(model)
         self.name, self.version = self.generator.name, self.generator.version
         refuse_nan(self.generator.model, model)
         self.generator.generate(["新闻 headline"])  # loads jieba and the index
+        self.database, self.settings = database, settings
+        self._generating = threading.Lock()
+        self._tagged: Position | None = None
+        """The change up to which articles have their tags."""
+
+    def tag_articles(self) -> None:
+        """Give tags to the window's articles that have none, a few at a time between requests."""
+        if (newest := changes.newest(self.database, self._tagged)) == self._tagged:
+            return
+        horizon = to_milliseconds(None) - round(self.settings.window_hours * HOUR)
+        after = self._tagged.seq if self._tagged else -1
+        found = articles.untagged(self.database, after, horizon, TAGGED_AT_ONCE)
+        for rows in islice(found, ROUNDS_OF_TAGS):
+            (keywords,) = self.generate([([row.title for row in rows], None)])
+            tags = [[keyword.text for keyword in own] for own in keywords]
+            articles.put_predicted_tags(self.database, zip(rows, tags, strict=True))
+        if next(found, None) is None:
+            self._tagged = newest
 
     def health(self) -> dict[str, Any]:
         return {}
@@ -30,7 +60,9 @@ class KeywordEngine:
     ) -> list[list[list[generator.Keyword]]]:
         """Rank all requests' titles in one batch, and then cut each list to its own k."""
         most = max(self.generator.depth, *(k or 0 for _, k in requests))
-        ranked = iter(self.generator.generate([t for titles, _ in requests for t in titles], most))
+        with self._generating:
+            every = [title for titles, _ in requests for title in titles]
+            ranked = iter(self.generator.generate(every, most))
         return [
             [next(ranked)[:k] if k else self.generator.choose(next(ranked)) for _ in titles]
             for titles, k in requests

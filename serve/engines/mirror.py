@@ -1,4 +1,4 @@
-"""Keeping a recommender's catalogue in step with the store's articles."""
+"""Keeping a recommender's catalogue and rules in step with the store."""
 
 import threading
 from collections.abc import Collection, Sequence
@@ -10,7 +10,8 @@ from newsbase.ragged import distinct
 from newsrec import Recommender
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR, MISSING, NEVER
-from serve.store import articles, changes
+from newsrec.recommend.cards import Cards
+from serve.store import articles, changes, rules
 from serve.store.database import Database, pages
 from serve.store.vectors import VectorCache
 
@@ -37,6 +38,8 @@ class Mirror:
         """Held while a request reads the catalogue, and briefly while it changes."""
         self._absent: set[str | int] = set()
         self._position = changes.newest(database)
+        self._following_rules = threading.Lock()
+        self._rules_stamp: object = None
 
     def horizon(self) -> int:
         return to_milliseconds(None) - round(self.recommender.window_hours * HOUR)
@@ -44,6 +47,7 @@ class Mirror:
     def load_window(self) -> None:
         for rows in articles.added_since(self.database, self.horizon()):
             self._add(rows)
+        self.follow_rules()
 
     def _add(self, rows: Sequence[sa.Row]) -> None:
         if not rows:
@@ -54,8 +58,9 @@ class Mirror:
             "opens": np.array([row.published or 0 for row in rows]),
             "expires": np.array([_expiry(row) for row in rows]),
         }
+        cards = Cards.of(table, self.recommender.topics_of(table, encodings))
         with self.using:
-            self.recommender.add_encoded(table, encodings, **stored)
+            self.recommender.add_encoded(table, encodings, cards, **stored)
 
     def _refresh(self, rows: Sequence[sa.Row]) -> None:
         """Encode without the lock. Then read again, so that no stale row replaces a newer one."""
@@ -72,10 +77,21 @@ class Mirror:
         for rows in articles.changed_between(self.database, seen.seq, newest.seq):
             with self.changing:
                 horizon, held = self.horizon(), self.recommender.catalogue.row_of
-                wanted = [row for row in rows if row.added >= horizon or row.id in held]
+                pinned = self.recommender.pinned_ids()
+                wanted = [r for r in rows if r.added >= horizon or r.id in held or r.id in pinned]
                 self._absent.difference_update(each for row in rows for each in (row.id, row.key))
             self._refresh(wanted)
         self._position = max(self._position, newest)
+
+    def follow_rules(self) -> None:
+        """Take on the editors' rules if they have changed, and load the articles that they pin."""
+        with self._following_rules:
+            if (stamp := rules.stamp(self.database)) != self._rules_stamp:
+                found = rules.everything(self.database)
+                with self.using:
+                    self.recommender.set_rules(found)
+                self.fetch(self.lacking_ids(self.recommender.pinned_ids()))
+                self._rules_stamp = stamp
 
     def lacking_ids(self, ids: Collection[str]) -> set[str]:
         """Return the ids that are neither loaded nor known to be absent from the store."""

@@ -8,10 +8,12 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 
 from newsbase.errors import InputError
+from newsrec.recommend.edition import UnknownArticle
+from serve.access import Forbidden
 from serve.http.batcher import Overloaded
 from serve.store.database import Unavailable
 
-EXPECTED = (RequestValidationError, InputError, Overloaded)
+EXPECTED = (RequestValidationError, InputError, Overloaded, Forbidden)
 RETRY = {"Retry-After": "1"}
 
 
@@ -37,6 +39,10 @@ def refusal(error: Exception) -> Response:
     """Return the answer to one of the EXPECTED errors."""
     if isinstance(error, RequestValidationError):
         return _problems(error.errors())
+    if isinstance(error, Forbidden):
+        return answer({"detail": str(error)}, 403)
+    if isinstance(error, UnknownArticle):
+        return answer({"detail": "There is no such article."}, 404)
     if isinstance(error, Overloaded):
         return answer({"detail": "Too many requests are waiting."}, 429, RETRY)
     if isinstance(error, Unavailable):

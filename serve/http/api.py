@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from fastapi import FastAPI
 
 from serve.http.batcher import Batcher
-from serve.http.messages import DeployRequest, Health, RollbackRequest, Versioned
+from serve.http.messages import DeployRequest, RollbackRequest
+from serve.http.results import Health, Versioned
 from serve.settings import ServeSettings
 from serve.slot import Slot
 from serve.store import models

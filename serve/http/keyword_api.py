@@ -2,20 +2,22 @@
 
 from fastapi import FastAPI, Response
 
+from serve.access import Access
 from serve.engines.keywords import KeywordEngine
 from serve.http.answers import answer
 from serve.http.api import add_model_routes, per_engine
-from serve.http.application import Api
-from serve.http.messages import KeywordResults, KeywordsRequest
+from serve.http.application import Api, Caller
+from serve.http.messages import KeywordsRequest
+from serve.http.results import KeywordResults
 from serve.slot import Slot
 
 
-def keyword_api(slot: Slot[KeywordEngine], api_key: str | None) -> FastAPI:
-    app = Api(api_key, title="Newsdesk keywords")
+def keyword_api(slot: Slot[KeywordEngine], access: Access) -> FastAPI:
+    app = Api(access, title="Newsdesk keywords")
     generating = per_engine(KeywordEngine.generate, slot.settings)
 
     @app.busy_post("/generate", KeywordResults)
-    async def generate(request: KeywordsRequest) -> Response:
+    async def generate(request: KeywordsRequest, caller: Caller) -> Response:
         """Each title's keywords, best first."""
         engine = slot.engine
         found = await generating.ask((engine, (request.titles, request.k)))

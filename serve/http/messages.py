@@ -1,20 +1,37 @@
-"""Requests and answers, with their limits."""
+"""Requests, with their limits."""
 
 from datetime import datetime, tzinfo
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
-from keygen.generator import MAX_K, Keyword
+from keygen.generator import MAX_K
 from newsbase.errors import InputError
+from newsbase.text.urls import clean_url
+from newsrec.data.attributes import check_names
 from newsrec.data.context import MAX_VALUES
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import MAX_TITLE
-from newsrec.recommend.recommender import Recommendation
+from newsrec.data.schema import MAX_ID, MAX_TITLE
+from newsrec.recommend.query import TRENDING_HOURS
+from newsrec.recommend.rules import Rule
+from newsrec.signals.readership import MOST_HOURS
+from serve.http.cursors import LONGEST_CURSOR
+from serve.list_ids import PLACEMENT_BYTES
+from serve.settings import ServeSettings
 
 MAX_BODY = 2 << 20
+MAX_SITE_BODY = 64 << 10
 MAX_LIST = 1_000
+MAX_SITE_LIST = 100
+"""The most ids in a history, and the most events of a request, from the site key."""
 MAX_TITLES = 256
 MAX_EXPLAINED = 20
 CLOCK_SKEW = 300_000
@@ -24,12 +41,17 @@ CLOCK_SKEW = 300_000
 ID = r"^[^\s\x00-\x1f]+$"
 TEXT = r"^[^\x00]*$"
 Id = Annotated[str, StringConstraints(max_length=200, pattern=ID)]
-Ids = Annotated[list[Id], Field(max_length=MAX_LIST)]
-IdInPath = Annotated[str, Path(max_length=200, pattern=ID)]
+ArticleId = Annotated[str, StringConstraints(max_length=MAX_ID, pattern=ID)]
+Ids = Annotated[list[ArticleId], Field(max_length=MAX_LIST)]
+IdInPath = Annotated[str, Path(max_length=MAX_ID, pattern=ID)]
 Title = Annotated[str, StringConstraints(max_length=MAX_TITLE, pattern=TEXT)]
 Text = Annotated[str, StringConstraints(max_length=10_000, pattern=TEXT)]
 Topic = Annotated[str, StringConstraints(max_length=200, pattern=TEXT)]
 Topics = Annotated[list[Topic], Field(max_length=MAX_LIST)]
+Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Attributes = Annotated[
+    dict[Topic, bool | Whole | float | Title | Topics | None], Field(max_length=100)
+]
 
 
 def time_of(time: datetime, zone: tzinfo, item: str, may_be_future: bool = False) -> int:
@@ -41,6 +63,10 @@ def time_of(time: datetime, zone: tzinfo, item: str, may_be_future: bool = False
         zoneless = "" if time.tzinfo else f" It names no zone, and was read as {zone} (--timezone)."
         raise InputError(f"{item}: the time {time.isoformat()} is in the future.{zoneless}")
     return found
+
+
+def cleaned(ids: list[str], settings: ServeSettings) -> list[str]:
+    return list(map(clean_url, ids)) if settings.clean_urls else ids
 
 
 class Message(BaseModel):
@@ -59,19 +85,24 @@ class Placed(Message):
     """Named values, such as the device."""
 
 
-class Reader(Placed):
-    """Names the reader by a history or an id. With neither, the reader is new."""
+class Named(Placed):
+    """Names the reader by `user` or `token`, or leaves them anonymous."""
 
-    history: Ids | None = None
-    """Article ids, oldest first."""
     user: Id | None = None
-    """A reader whose history comes from their events."""
+    """A reader's id."""
+    token: Annotated[str, StringConstraints(max_length=2_000, pattern=r"^[!-~]+$")] | None = None
+    """A signed id, which is the only way for the site key to name a reader."""
 
     @model_validator(mode="after")
-    def _one_of(self) -> Self:
-        if self.history is not None and self.user is not None:
-            raise ValueError("give history or user, not both")
+    def _named_once(self) -> Self:
+        if self.user is not None and self.token is not None:
+            raise ValueError("give user or token, not both")
         return self
+
+
+class Reader(Named):
+    history: Ids | None = None
+    """Article ids, oldest first. Beside a named reader: clicks that may not have arrived yet."""
 
 
 class ScoreRequest(Reader):
@@ -86,19 +117,43 @@ class RecommendRequest(Reader):
     per_topic: int | None = Field(None, ge=1)
     max_age_hours: float | None = Field(None, gt=0, le=1e6)
     blocked: Ids = Field(default_factory=list)
+    where: dict[Topic, Any] | None = Field(None, examples=[{"paywall": {"not": True}}])
+    """Conditions that must all hold: a value, a list of values, or `not`, `min` and `max`."""
+    after: Annotated[str, StringConstraints(max_length=LONGEST_CURSOR)] | None = None
+    """The `next` of the page before."""
     explain: bool = False
 
     @model_validator(mode="after")
     def _few_explained(self) -> Self:
         if self.explain and self.k > MAX_EXPLAINED:
             raise ValueError(f"with explain, k is at most {MAX_EXPLAINED}")
+        if self.placement and len(self.placement.encode()) > PLACEMENT_BYTES:
+            raise ValueError(f"a list's placement has at most {PLACEMENT_BYTES} bytes")
         return self
+
+
+class SimilarRequest(RecommendRequest):
+    article: ArticleId
+    """The article under which the list stands."""
+
+
+class TrendingRequest(RecommendRequest):
+    hours: float = Field(TRENDING_HOURS, gt=0, le=MOST_HOURS)
+    """The period whose readers count."""
+
+
+class PostedRule(Rule):
+    """One of `pin`, `boost` and `block`, for either `articles` or a `where`."""
+
+    articles: Ids | None = None
+    where: dict[Topic, Any] | None = None
+    placement: Topic | None = None
 
 
 class PostedArticle(Message):
     """A field that is left out keeps its value, and null clears it."""
 
-    id: Id
+    id: ArticleId
     title: Title | None = None
     """A new article needs one."""
     topic: Topic | None = None
@@ -107,9 +162,8 @@ class PostedArticle(Message):
     url: Text | None = None
     image: Text | None = None
     tags: Topics | None = None
-    attributes: dict[Topic, bool | int | float | Title | Topics] | None = Field(
-        None, max_length=100
-    )
+    attributes: Annotated[Attributes | None, AfterValidator(check_names)] = None
+    """They replace all earlier ones."""
     published: datetime | None = None
     """A future time is an embargo."""
     expires: datetime | None = None
@@ -120,21 +174,27 @@ class ArticlesRequest(Message):
     articles: list[PostedArticle] = Field(max_length=MAX_LIST)
 
 
-class PostedEvent(Placed):
+class PostedEvent(Named):
     id: Id
-    """Names the impression. A reader's events with one id merge."""
-    user: Id
+    """Names the impression. A reader's events with one id merge. A list's id credits that list."""
     time: datetime | None = None
     shown: Ids = Field(default_factory=list)
     clicked: Ids = Field(default_factory=list)
     """Without `shown`, these are page views."""
     dismissed: Ids = Field(default_factory=list)
     """Articles that are not to be recommended to this reader again."""
+    history: Ids | None = None
+    """For an anonymous reader: what they read just before, such as the page's own article."""
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
         if not (self.shown or self.clicked or self.dismissed):
             raise ValueError("give shown, clicked or dismissed")
+        is_named = self.user is not None or self.token is not None
+        if self.dismissed and not is_named:
+            raise ValueError("dismissed needs a user")
+        if self.history is not None and is_named:
+            raise ValueError("history is only for an anonymous reader")
         return self
 
 
@@ -159,99 +219,3 @@ class DeployRequest(Message):
 class RollbackRequest(Message):
     undo: int | None = Field(None, ge=0, lt=2**63)
     """What `GET /rollback` answered. With it, a repeated request rolls back only once."""
-
-
-class Versioned(BaseModel):
-    model: str
-    """The version that answered."""
-
-
-class Health(Versioned):
-    name: str
-    store: bool
-    """Whether the store answered just now."""
-    replica: str
-    articles: int | None = None
-    """How many articles are recent enough to be recommended."""
-    encoded: int | None = None
-    """Articles that this replica had to encode itself."""
-
-
-class Scores(Versioned):
-    scores: list[float | None]
-    unknown: list[str]
-    """Ids of no known article, and candidates that are deleted, expired or under embargo."""
-    degraded: bool
-    """The store was needed, for a history or an old article, and could not be reached."""
-
-
-class Recommendations(Versioned):
-    items: list[Recommendation]
-    unknown_topics: list[str]
-    """Those of the request's topics that no article has."""
-    degraded: bool
-
-
-class Listed(BaseModel):
-    id: str
-    title: str
-    topic: str | None
-
-
-class Articles(BaseModel):
-    articles: list[Listed]
-
-
-class Stored(BaseModel):
-    stored: int
-
-
-class StoredArticles(Articles, Stored):
-    embargoed: list[str]
-    """The ids of those whose `published` is still to come."""
-
-
-class StoredArticle(PostedArticle):
-    added: datetime
-    """`published`, or else when the article arrived."""
-
-
-class Dated(BaseModel):
-    id: str
-    """An article."""
-    time: datetime
-
-
-class StoredImpression(Placed):
-    id: str
-    time: datetime
-    shown: list[str]
-    clicks: list[Dated]
-    history: list[str] | None
-    """What an imported log gave as the history, if the reader's clicks do not explain it."""
-
-
-class StoredReader(BaseModel):
-    id: str
-    history: list[str]
-    """The clicked articles, oldest first."""
-    impressions: list[StoredImpression]
-    dismissed: list[Dated]
-    erased: datetime | None
-    """When the reader was last erased."""
-
-
-class Deleted(BaseModel):
-    deleted: str
-
-
-class PredictedTopics(Versioned):
-    topics: list[str]
-
-
-class KeywordResult(BaseModel):
-    keywords: list[Keyword]
-
-
-class KeywordResults(Versioned):
-    results: list[KeywordResult]

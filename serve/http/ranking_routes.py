@@ -6,21 +6,28 @@ from typing import Any
 
 from fastapi import Response
 
+from newsrec.recommend.edition import UnknownArticle
+from newsrec.recommend.items import Draft, Recommendation
 from newsrec.recommend.query import Asker, Query
-from newsrec.recommend.recommender import Draft, Recommendation
-from newsrec.signals.readers import Reader
+from newsrec.recommend.rules import LONGEST_LIST
+from serve.access import Forbidden, Role
 from serve.engines.rec import RecEngine
 from serve.http import messages as m
+from serve.http import results
 from serve.http.answers import answer
 from serve.http.api import per_engine
-from serve.http.application import Api
+from serve.http.application import Api, Caller
 from serve.http.batcher import Batcher
+from serve.http.cursors import cursor_of, keys_in
+from serve.list_ids import new_list_id
 from serve.slot import Slot
 from serve.store import readers
 from serve.store.database import SILENCE, Unavailable
 
 FETCH_SECONDS = 30
 """How long a request waits for old articles, which may have to be encoded."""
+FILTERS = ("topics", "exclude_topics", "per_topic", "max_age_hours", "where")
+"""The fields that a query takes from a request as they are."""
 
 
 def _explain(drafts: list[Draft]) -> list[list[Recommendation]]:
@@ -35,58 +42,80 @@ def _fetch(engine: RecEngine, wanted: list[set[str | int]]) -> list[None]:
 def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
     settings, room = slot.settings, slot.settings.most_waiting
     scoring = per_engine(RecEngine.score, settings, in_thread=False)
-    recommending = per_engine(RecEngine.recommend, settings, in_thread=False)
+    listing = per_engine(RecEngine.recommend, settings, in_thread=False)
     explaining = Batcher(_explain, 1, room)
     reading = Batcher(partial(readers.get, slot.database), room, room, SILENCE)
     fetching = per_engine(_fetch, settings, deadline=FETCH_SECONDS)
 
     async def prepared(
-        engine: RecEngine, request: m.Reader, candidates: Sequence[str] = ()
-    ) -> tuple[Reader | None, bool]:
-        """Return the stored reader, with the articles loaded, and whether the store failed."""
-        reader, ids = None, [*(request.history or ()), *candidates]
+        engine: RecEngine, request: m.Reader, caller: Role, ids: list[str], keys: Sequence[int] = ()
+    ) -> tuple[dict[str, Any], bool]:
+        """Load a request's articles. Return the fields of its `Asker`, and if the store failed."""
+        user = app.access.reader(request.user, request.token, caller)
+        history, reader, degraded = m.cleaned(request.history or [], settings), None, False
         try:
-            if request.user is not None:
-                reader = await reading.ask(request.user)
+            if user is not None:
+                reader = await reading.ask(user)
             for _ in range(2):  # if some clicks turn out to be unknown, older ones count
-                if not (lacking := engine.lacking(reader, ids)):
+                if not (lacking := engine.lacking(reader, history + ids, keys)):
                     break
                 await fetching.ask((engine, lacking))
         except Unavailable:
-            return reader, True
-        return reader, False
+            degraded = True
+        fields = {"user": reader, "placement": request.placement, "context": request.context}
+        return fields | {"history" if user is None else "recent": history}, degraded
 
-    @app.busy_post("/recommend", m.Recommendations)
-    async def recommend(request: m.RecommendRequest) -> Response:
-        """The best unread articles of the window, one per story."""
-        engine = slot.engine
-        reader, degraded = await prepared(engine, request)
-        fields: dict[str, Any] = vars(request) | {"user": reader}
-        query = Query(**fields)
-        draft = await recommending.ask((engine, query))
+    async def listed(request: m.RecommendRequest, caller: Role, **kind: Any) -> Response:
+        if caller == Role.SITE and (
+            request.explain or len(request.history or ()) > m.MAX_SITE_LIST
+        ):
+            raise Forbidden(
+                f"The site key gets no reasons, and gives at most {m.MAX_SITE_LIST} clicks."
+            )
+        engine, shown = slot.engine, keys_in(request.after)
+        source = [kind["article"]] if "article" in kind else []
+        fields, degraded = await prepared(engine, request, caller, source, shown)
+        fields |= {name: getattr(request, name) for name in FILTERS}
+        k, blocked = min(request.k, LONGEST_LIST - len(shown)), m.cleaned(request.blocked, settings)
+        if source and engine.unknown(source):  # here, since a failure would split its whole batch
+            raise UnknownArticle
+        query = Query(k=k, blocked=blocked, after_keys=shown, **fields, **kind)
+        draft = await listing.ask((engine, query))
+        has_more = len(draft.keys) == k and len(shown) + k < LONGEST_LIST
         return answer(
             {
+                "id": new_list_id(engine.version, request.placement),
                 "items": await explaining.ask(draft) if request.explain else draft.items,
-                "unknown_topics": engine.recommender.catalogue.unknown_topics(query.named_topics()),
+                "next": cursor_of(shown + draft.keys) if has_more else None,
+                "unknown_topics": draft.unknown_topics,
+                "unknown_fields": draft.unknown_fields,
                 "model": engine.version,
                 "degraded": degraded,
             }
         )
 
-    @app.busy_post("/score", m.Scores)
-    async def score(request: m.ScoreRequest) -> Response:
+    @app.busy_post("/recommend", results.Recommendations)
+    async def recommend(request: m.RecommendRequest, caller: Caller) -> Response:
+        """The best unread articles of the window, one per story."""
+        return await listed(request, caller)
+
+    @app.busy_post("/similar", results.Recommendations)
+    async def similar(request: m.SimilarRequest, caller: Caller) -> Response:
+        """What to read after an article. An unknown article gives 404."""
+        return await listed(request, caller, article=m.cleaned([request.article], settings)[0])
+
+    @app.busy_post("/trending", results.Recommendations)
+    async def trending(request: m.TrendingRequest, caller: Caller) -> Response:
+        """The articles with the most distinct readers in the last hours."""
+        return await listed(request, caller, hours=request.hours)
+
+    @app.busy_post("/score", results.Scores)
+    async def score(request: m.ScoreRequest, caller: Caller) -> Response:
         """Scores in candidate order; null for an unknown id."""
-        engine, candidates = slot.engine, request.candidates
-        reader, degraded = await prepared(engine, request, candidates)
-        asker = Asker(
-            history=request.history,
-            user=reader,
-            placement=request.placement,
-            context=request.context,
-        )
-        scores = await scoring.ask((engine, (asker, candidates)))
+        engine, candidates = slot.engine, m.cleaned(request.candidates, settings)
+        fields, degraded = await prepared(engine, request, caller, candidates)
+        scores = await scoring.ask((engine, (Asker(**fields), candidates)))
         unknown = [each for each, score in zip(candidates, scores, strict=True) if score is None]
-        unknown = list(dict.fromkeys(unknown + engine.recommender.unknown(request.history or ())))
-        return answer(
-            {"scores": scores, "unknown": unknown, "model": engine.version, "degraded": degraded}
-        )
+        unknown += sorted(engine.unknown(m.cleaned(request.history or [], settings)))
+        about = {"unknown": list(dict.fromkeys(unknown)), "model": engine.version}
+        return answer({"scores": scores, **about, "degraded": degraded})

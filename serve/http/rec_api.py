@@ -2,18 +2,25 @@
 
 from fastapi import FastAPI
 
+from serve.access import Access
 from serve.engines.rec import RecEngine
 from serve.http.api import add_model_routes
 from serve.http.application import Api
 from serve.http.article_routes import add_article_routes
+from serve.http.limiter import Limiter
 from serve.http.ranking_routes import add_ranking_routes
 from serve.http.reader_routes import add_reader_routes
+from serve.http.rule_routes import add_rule_routes
 from serve.slot import Slot
 
 
-def rec_api(slot: Slot[RecEngine], api_key: str | None) -> FastAPI:
-    app = Api(api_key, title="Newsdesk recommendations")
+def rec_api(slot: Slot[RecEngine], access: Access) -> FastAPI:
+    limiter = Limiter(slot.settings.site_rate, slot.settings.public_proxies)
+    app = Api(access, limiter, title="Newsdesk recommendations")
     # Serve looks each request up among the routes, in order, so the busiest come first.
-    for add_routes in add_ranking_routes, add_reader_routes, add_article_routes, add_model_routes:
-        add_routes(app, slot)
+    add_ranking_routes(app, slot)
+    add_reader_routes(app, slot)
+    add_article_routes(app, slot)
+    add_rule_routes(app, slot)
+    add_model_routes(app, slot)
     return app

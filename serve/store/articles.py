@@ -1,7 +1,7 @@
 """Articles in the store."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,42 +10,56 @@ import sqlalchemy as sa
 from newsbase.errors import InputError
 from newsbase.text.words import fold, tidy
 from newsrec.data import schema
-from newsrec.data.records import to_datetime, to_milliseconds
+from newsrec.data.records import AS_JSON, to_datetime, to_milliseconds
 from serve.store import dialects, keys
 from serve.store.database import Database, pages
 from serve.store.tables import articles
 from serve.store.tables import keys as key_table
 
 TIMES = ("published", "added", "expires")
-AS_JSON = ("tags", "attributes")
 FIELDS = ("id", "title", "topic", "subtopic", "abstract", "url", "image", *AS_JSON, *TIMES)
 """What the API tells of an article."""
 _ALL = sa.select(articles, key_table.c.key).join(key_table, key_table.c.id == articles.c.id)
 _BLANK = dict.fromkeys(articles.columns.keys())
 
 
+def _with_tags(row: sa.Row) -> dict[str, Any]:
+    return row._asdict() | {"tags": row.tags or row.predicted_tags}
+
+
 def as_table(rows: Sequence[sa.Row]) -> pa.Table:
-    """Return what a model reads of some rows."""
-    return pa.Table.from_pylist([row._asdict() for row in rows], schema.ARTICLES)
+    """Return what a `Recommender` takes of some rows."""
+    return pa.Table.from_pylist(list(map(_with_tags, rows)), schema.ARTICLES)
 
 
 def described(row: sa.Row) -> dict[str, Any]:
-    article = {name: getattr(row, name) for name in FIELDS}
+    article = {name: value for name, value in _with_tags(row).items() if name in FIELDS}
     article |= {name: to_datetime(article[name]) for name in TIMES if article[name] is not None}
-    return article | {name: json.loads(article[name]) for name in AS_JSON if article[name]}
+    article |= {name: json.loads(article[name]) for name in AS_JSON if article[name]}
+    return article | {"tags_are_predicted": not row.tags and bool(row.predicted_tags)}
+
+
+def is_embargoed(published: int | None) -> bool:
+    return (published or 0) > to_milliseconds(None)
 
 
 def given_by(table: pa.Table) -> list[dict[str, Any]]:
     """Return a file's articles, for `put`."""
     columns = {name: table[name] for name in schema.ARTICLES.names}
-    times = {name: columns[name].cast(pa.int64()) for name in ("published", "added")}
-    return pa.table(columns | times).to_pylist()
+    times = {name: columns[name].cast(pa.int64()) for name in TIMES}
+    # What a file does not give must not clear what a feed or another file has given.
+    filled = {
+        name: each for name, each in (columns | times).items() if each.null_count < len(table)
+    }
+    return pa.table(filled).to_pylist()
 
 
 def _updated(old: Mapping[str, Any], given: Mapping[str, Any], arrived: int) -> dict[str, Any]:
     row: dict[str, Any] = _BLANK | dict(old) | dict(given) | {"deleted": False}
     if row["title"] is None:
         raise InputError(f"The article '{row['id']}' is new, so it needs a title.")
+    if row["title"] != old.get("title"):
+        row["predicted_tags"] = None
     times = row["published"], given.get("added"), arrived
     row["added"] = next(time for time in times if time is not None)
     return row | {"folded_title": fold(tidy(row["title"]))}
@@ -133,11 +147,35 @@ def everything(database: Database) -> Iterator[Sequence[sa.Row]]:
     return database.paged(query, key_table.c.id)
 
 
-def search(database: Database, text: str, limit: int) -> Sequence[sa.Row]:
+def existing(database: Database, ids: Sequence[str]) -> set[str]:
+    """Return the ids that were ever stored, except those under embargo."""
+    query = sa.select(articles.c.id, articles.c.published)
+    found = (database.rows(query.where(articles.c.id.in_(page))) for page in pages(ids))
+    return {row.id for rows in found for row in rows if not is_embargoed(row.published)}
+
+
+def search(database: Database, text: str, limit: int, with_embargoed: bool) -> Sequence[sa.Row]:
     """Return the newest articles whose title holds every word of the text, if they may be shown."""
     holds = (articles.c.folded_title.contains(w, autoescape=True) for w in fold(tidy(text)).split())
     now = to_milliseconds(None)
-    is_open = sa.func.coalesce(articles.c.published, 0) <= now
-    is_open &= sa.func.coalesce(articles.c.expires, schema.NEVER) > now
+    is_open = sa.func.coalesce(articles.c.expires, schema.NEVER) > now
+    if not with_embargoed:
+        is_open &= sa.func.coalesce(articles.c.published, 0) <= now
     query = sa.select(articles).where(~articles.c.deleted, is_open, *holds)
     return database.rows(query.order_by(articles.c.added.desc()).limit(limit))
+
+
+def untagged(database: Database, after: int, since: int, size: int) -> Iterator[Sequence[sa.Row]]:
+    """Yield the articles without tags that changed after a sequence number, and are recent."""
+    has_none = articles.c.tags.is_(None), articles.c.predicted_tags.is_(None), ~articles.c.deleted
+    query = sa.select(articles.c.seq, articles.c.id, articles.c.title).where(*has_none)
+    query = query.where(articles.c.seq > after, articles.c.added >= since)
+    return database.paged(query, articles.c.seq, articles.c.id, size=size)
+
+
+def put_predicted_tags(database: Database, found: Iterable[tuple[sa.Row, list[str]]]) -> None:
+    """Store tags for rows of `untagged`, unless an article has changed since."""
+    with database.writing() as write:
+        for row, tags in found:
+            update = articles.update().where(articles.c.id == row.id, articles.c.seq == row.seq)
+            write.connection.execute(update.values(predicted_tags=json.dumps(tags), seq=write.seq))

@@ -46,7 +46,8 @@ class Write:
 
 
 class Database:
-    def __init__(self, url: str, create: bool = True) -> None:
+    def __init__(self, url: str, create: bool = True, is_read_only: bool = False) -> None:
+        self.is_read_only = is_read_only
         self.url = dialects.parse_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         if self.is_sqlite and not create and not os.path.exists(str(self.url.database)):
@@ -59,6 +60,8 @@ class Database:
             with self.engine.connect() as connection:
                 version = self._version(connection)
             if version != migrations.latest_version():
+                if is_read_only:
+                    raise InputError(f"No server of this release has used {self.url} yet.")
                 self._create_or_migrate()
         except sa.exc.DBAPIError as error:
             raise InputError(f"Cannot open the store {self.url}: {_cause(error)}") from None
@@ -129,6 +132,8 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """Yield a transaction that replicas need not follow. It is durable when the block ends."""
+        if self.is_read_only:
+            raise Unavailable("The store was opened only for reading.")
         if self.failure or not self._one_writer.acquire(timeout=dialects.LOCK_SECONDS):
             raise Unavailable(self.failure or "The store is busy with another write.")
         try:

@@ -72,7 +72,7 @@ class Recorder:
 def _record(write: Write, events: Sequence[Event], known: Mapping[str, int], is_whole: bool) -> int:
     by_reader: dict[bytes, list[Event]] = defaultdict(list)
     for event in events:
-        by_reader[records.address(records.owner_of(event))].append(event)
+        by_reader[records.address(records.owner_of(event, is_whole))].append(event)
     stored = records.newest(write.connection, by_reader)
     found, rows = [], []
     for address, own in by_reader.items():

@@ -9,9 +9,14 @@ import sqlalchemy as sa
 
 from newsrec.data.records import to_datetime, to_milliseconds
 from newsrec.signals.readers import MOST_MARKS, Reader, mark_of, unpacked
+from serve.list_ids import origin_of
 from serve.store import dialects, keys, records
 from serve.store.database import Database, pages
 from serve.store.tables import readers
+
+Range = tuple[bytes, bytes]
+"""The addresses after the first one, up to and including the second."""
+LAST_ADDRESS = b"\xff" * 16
 
 
 def get(database: Database, names: Sequence[str]) -> list[Reader]:
@@ -26,22 +31,33 @@ def active_since(database: Database, time: int) -> Iterator[Reader]:
     """Yield the whole record of each reader who did something at that time or later."""
     query = sa.select(readers.c.reader, readers.c.data)
     query = query.where(readers.c.page == 0, readers.c.latest >= time)
-    for start, stop in _ranges(database):
-        for row in database.rows(query.where(start, stop)):
+    for piece in ranges(database):
+        for row in database.rows(query.where(_within(piece))):
             if (reader := records.decode(row.data)).pages:
                 with database.connected() as connection:
                     reader = records.whole(connection, row.reader)
             yield reader
 
 
-def _ranges(database: Database) -> Iterator[tuple[Any, Any]]:
-    """Yield conditions that cut the table into pieces, so that no query of a scan takes long."""
+def ranges(database: Database, rows: int = 1_000) -> Iterator[Range]:
+    """Cut the table into pieces, so that no query of a scan takes long."""
     column, last = readers.c.reader, b""
-    further = sa.select(column).order_by(column).offset(1000).limit(1)
-    while rows := database.rows(further.where(column > last)):
-        yield column > last, column <= rows[0].reader
-        last = rows[0].reader
-    yield column > last, sa.true()
+    further = sa.select(column).order_by(column).offset(rows).limit(1)
+    while found := database.rows(further.where(column > last)):
+        yield last, found[0].reader
+        last = found[0].reader
+    yield last, LAST_ADDRESS
+
+
+def _within(piece: Range) -> sa.ColumnElement[bool]:
+    return (readers.c.reader > piece[0]) & (readers.c.reader <= piece[1])
+
+
+def named_within(database: Database, piece: Range, since: int) -> list[Reader]:
+    """Return what requests need of each reader who has an id, and was active since a time."""
+    query = sa.select(readers.c.data).where(readers.c.page == 0, readers.c.latest >= since)
+    found = (records.decode(row.data) for row in database.rows(query.where(_within(piece))))
+    return [reader for reader in found if reader.name]
 
 
 def describe(database: Database, name: str) -> dict[str, Any]:
@@ -65,6 +81,7 @@ def describe(database: Database, name: str) -> dict[str, Any]:
                 "clicks": [{"id": ids[key], "time": to_datetime(t)} for t, key in entry.clicks],
                 "placement": context.pop("placement", None),
                 "context": context,
+                "model": origin_of(entry.id).model,
                 "history": None if entry.history is None else named(entry.history),
             }
         )
@@ -105,8 +122,8 @@ def _trim(connection: sa.Connection, address: bytes, time: int) -> list[records.
 def drop_before(database: Database, time: int) -> None:
     """Delete all earlier impressions and clicks. Dismissals and erasures stay."""
     query = sa.select(readers.c.reader).distinct().where(readers.c.earliest < time)
-    for start, stop in _ranges(database):
-        for page in pages(database.rows(query.where(start, stop)), 50):
+    for piece in ranges(database):
+        for page in pages(database.rows(query.where(_within(piece))), 50):
             with database.writing() as write:
                 rows = [row for each in page for row in _trim(write.connection, each.reader, time)]
                 dialects.put(write.connection, readers, rows)

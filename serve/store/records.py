@@ -26,9 +26,12 @@ _IS_WANTED = readers.c.reader.in_(sa.bindparam("readers", expanding=True))
 _NEWEST = sa.select(readers.c.reader, readers.c.data).where(_IS_WANTED, readers.c.page == 0)
 
 
-def owner_of(event: Event) -> str:
-    """Return whose record an event joins. Each anonymous impression has one of its own."""
-    return event.reader or f"\t{event.id}\t{event.time}"
+def owner_of(event: Event, is_whole: bool = True) -> str:
+    """Return whose record an event joins. Each anonymous impression has one of its own.
+
+    Anonymous parts find each other by their id. In logs, only the id and the time name one.
+    """
+    return event.reader or f"\t{event.id}\t{event.time if is_whole else ''}"
 
 
 def address(name: str) -> bytes:

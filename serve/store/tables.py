@@ -68,6 +68,24 @@ articles = Table(
     Column("tags", Text),
     Column("attributes", Text),
     Column("expires", BigInteger),
+    Column("predicted_tags", Text),  # by the keyword model, from the title
+)
+
+# Editors' rules.
+rules = Table(
+    "newsdesk_rules",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("rule", Text, nullable=False),
+)
+
+# Random values that are made once, and that all replicas share.
+secrets = Table(
+    "newsdesk_secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
 )
 
 vectors = Table(

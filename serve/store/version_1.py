@@ -36,6 +36,10 @@ ALTER TABLE newsdesk_articles ADD COLUMN subtopic TEXT;
 ALTER TABLE newsdesk_articles ADD COLUMN tags TEXT;
 ALTER TABLE newsdesk_articles ADD COLUMN attributes TEXT;
 ALTER TABLE newsdesk_articles ADD COLUMN expires BIGINT;
+ALTER TABLE newsdesk_articles ADD COLUMN predicted_tags TEXT;
+CREATE TABLE newsdesk_rules
+    (name TEXT NOT NULL PRIMARY KEY, seq BIGINT NOT NULL, rule TEXT NOT NULL);
+CREATE TABLE newsdesk_secrets (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL);
 DROP TABLE newsdesk_feedback;
 DROP TABLE newsdesk_reads
 """

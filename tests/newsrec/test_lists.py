@@ -1,10 +1,13 @@
 """The list rules, the reasons, and a model that has had no logs."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from benchmarks.breaking_story import minutes_to_top
 from newsbase.errors import InputError
@@ -165,3 +168,121 @@ def test_both_of_two_such_stories_are_recommended(day_zero):
 )
 def test_reasons_are_made_of_whole_content_words(title, expected):
     assert [word.folded for word in content_words(title)] == expected
+
+
+def read_by(readers, article, **span):
+    return [{"user": f"u{n}", "clicked": [article], "time": ago(**span)} for n in range(readers)]
+
+
+def test_similar_follows_the_headline_and_the_readers_but_not_mere_popularity(day_zero):
+    recommender = day_zero()
+    recommender.observe(each | {"user": None} for each in read_by(200, "match3", minutes=9))
+    assert subjects_of(recommender.similar("pie0", 10, NOW)) == {"pie": 10}
+    recommender.observe(read_by(20, "pie0", minutes=9) + read_by(20, "other7", minutes=8))
+    found = ids(recommender.similar("pie0", 10, NOW))
+    assert "other7" in found and not {"pie0", "match3"} & set(found)
+    assert "other7" not in ids(recommender.similar("pie0", 10, NOW, user="u1"))
+    with pytest.raises(InputError, match="no article 'nothing'"):
+        recommender.similar("nothing", at=NOW)
+
+
+def test_trending_counts_each_reader_once_and_only_within_the_hours(day_zero):
+    recommender = day_zero()
+    recommender.observe(read_by(9, "pie1", hours=30) + read_by(5, "pie2", hours=3))
+    recommender.observe(read_by(2, "pie2", seconds=5) + read_by(3, "pie3", minutes=20))
+    recommender.observe(read_by(1, "pie4", minutes=n)[0] for n in range(1, 40))
+
+    def trending(hours, **options):
+        return [(item.id, item.reads) for item in recommender.trending(hours, at=NOW, **options)]
+
+    assert trending(1) == [("pie3", 3), ("pie2", 2), ("pie4", 1)]
+    assert trending(24) == [("pie2", 5), ("pie3", 3), ("pie4", 1)]
+    assert trending(48, k=2, blocked=["pie2"]) == [("pie1", 9), ("pie3", 3)]
+    assert trending(24, user="u4") == [("pie3", 3), ("pie4", 1)]
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2), st.integers(1, 99)), max_size=30))
+@settings(max_examples=15)
+def test_trending_equals_a_count_of_distinct_readers_in_any_order(day_zero, clicks):
+    recommender = day_zero()
+    for reader, article, hours in clicks:
+        recommender.observe(
+            [{"user": reader, "clicked": [f"pie{article}"], "time": ago(hours=hours - 0.5)}]
+        )
+    for hours in 1, 20, 60:
+        pairs = {(reader, f"pie{article}") for reader, article, age in clicks if age <= hours}
+        found = {item.id: item.reads for item in recommender.trending(hours, at=NOW)}
+        assert found == Counter(article for _, article in pairs)
+
+
+def test_pins_take_their_positions_but_override_no_filter(day_zero):
+    recommender = day_zero()
+    recommender.add([{"id": "secret", "title": "Secret", "published": "2999-01-01T00:00:00Z"}])
+    recommender.set_rules(
+        {
+            "lead": {"pin": 1, "articles": ["secret", "other1"]},
+            "also": {"pin": 1, "articles": ["other2"], "placement": "Home"},
+            "third": {"pin": 3, "where": {"id": [f"match{n}" for n in range(30)]}},
+            "far": {"pin": 7, "articles": ["other3"]},
+        }
+    )
+
+    def listed(history=("pie0",), **options):
+        return [
+            re.sub(r"(pie|match)\d+", r"\1", i)
+            for i in ids(recommender.recommend(history, 4, NOW, **options))
+        ]
+
+    assert listed() == ["other1", "pie", "match", "pie"]
+    assert listed(placement="home") == ["other2", "other1", "match", "pie"]
+    assert "other1" not in listed(["other1"]) + listed(blocked=["other1"])
+    assert listed(where={"id": ["pie1", "match1"]}) == ["pie", "match"]
+    assert listed(max_age_hours=1) == []
+    assert listed(after=["other1", "pie1", "match1", "pie2"])[2] == "other3"
+    assert (
+        ids(recommender.trending(at=NOW))[0]
+        == ids(recommender.similar("pie0", at=NOW))[0]
+        == "other1"
+    )
+
+
+@pytest.mark.parametrize("name", ["tanr-live", "tanr", "popular"])
+def test_boosts_and_blocks_hold_for_their_period_and_show_in_the_reasons(rec_model, logs, name):
+    recommender = Recommender.load(rec_model(name), logs / "test", explore=0)
+    best, *_ = usual = ids(recommender.recommend(["N1"], 5, NOW))
+    outsider = min(
+        set(recommender.catalogue.ids) - set(ids(recommender.recommend(["N1"], 200, NOW))) - {"N1"}
+    )
+    period = {"from": ago(hours=-1), "until": ago(hours=-2)}
+    recommender.set_rules(
+        {
+            "push": {"boost": 50, "articles": [outsider]} | period,
+            "hide": {"block": True, "articles": [best]} | period,
+            "lead": {"pin": 2, "articles": [best]} | period,
+        }
+    )
+    assert ids(recommender.recommend(["N1"], 5, NOW)) == usual
+    items = recommender.recommend(["N1"], 5, ago(hours=-1), explain=True)
+    assert (items[0].id, items[0].reasons.rules, items[0].reasons.parts["rules"]) == (
+        outsider,
+        ["push"],
+        50,
+    )
+    assert sum(items[0].reasons.parts.values()) == pytest.approx(items[0].score, abs=1e-3)
+    assert best not in ids(items)
+    assert outsider not in ids(recommender.recommend(["N1"], 5, ago(hours=-2)))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"articles": ["a"]},
+        {"pin": 1, "block": True, "articles": ["a"]},
+        {"pin": 1},
+        {"boost": 1, "where": {"a": {"over": 1}}},
+        {"block": True, "where": {}, "from": NOW, "until": NOW},
+    ],
+)
+def test_a_bad_rule_is_refused(day_zero, rule):
+    with pytest.raises(InputError, match="Bad rule"):
+        day_zero().set_rules({"name": rule})

@@ -17,7 +17,7 @@ def recommender(rec_model, logs):
 
 def of_topic(recommender, topic):
     catalogue = recommender.catalogue
-    return [each for each, row in catalogue.row_of.items() if catalogue.topics[row] == topic]
+    return [each for each, row in catalogue.row_of.items() if catalogue.cards[row].topic == topic]
 
 
 def ids(items):

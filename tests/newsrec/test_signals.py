@@ -80,10 +80,11 @@ def last_signals(articles, ranker):
 
 def served_signals(recommender, ids, time, shown, user, where):
     at = moment(time)
-    now = recommender._at(at)
+    edition = recommender.edition(at)
+    now = edition.moment
     asker = Asker(history=[ids[row] for row in HISTORY], user=user or None, **where)
     candidates = Ragged.from_lists([recommender.catalogue.rows(ids[a] for a in shown)])
-    requests = recommender._requests([asker], now, at)
+    requests = edition.requests([asker], recommender._readers_of([asker]), now.time)
     return now.scorer.signals(list(SIGNALS), requests, candidates, now.counts)
 
 

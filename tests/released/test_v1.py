@@ -56,7 +56,11 @@ def test_a_keyword_model_generates_and_evaluates_as_it_did(name):
 
 def test_prepared_data_is_whole_and_can_be_trained_on(tmp_path):
     (articles, impressions), raw = read_logs(V1 / "prepared-log"), read_logs(V1 / "logs/test")
-    assert (articles, impressions) == raw
+    # The release did not prepare subtopics.
+    assert (articles.drop_columns("subtopic"), impressions) == (
+        raw[0].drop_columns("subtopic"),
+        raw[1],
+    )
     continued = rec.train(V1 / "prepared-log", previous=V1 / "tanr-live", out=tmp_path / "rec")
     assert continued.continued_from == VERSIONS["tanr-live"]
     trained = keywords.train(V1 / "prepared-corpus", model="tfidf", out=tmp_path / "keywords")
@@ -89,11 +93,12 @@ def in_order(impressions):
 
 def test_a_store_serves_exports_and_rolls_back(released_store, tmp_path):
     store, expected = released_store
+    since = ["added", "expires"]  # the release exported neither
     released_articles, released = read_logs(V1 / "exported")
     for layout in "parquet", "mind":
         rec.export(tmp_path / layout, store=store, format=layout)
         articles, impressions = read_logs(tmp_path / layout)
-        assert articles.drop_columns("added") == released_articles.drop_columns("added")
+        assert articles.drop_columns(since) == released_articles.drop_columns(since)
         assert in_order(impressions) == in_order(released)
 
     models = {"rec": V1 / "tanr-live", "keywords": V1 / "hybrid"}

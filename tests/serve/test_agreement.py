@@ -28,7 +28,7 @@ IDS = [f"a{n}" for n in range(6)]
 """The first is deleted, and the second has no date."""
 IMPRESSION = st.tuples(
     st.integers(0, 3000),
-    st.sampled_from("abc"),
+    st.sampled_from([*"abc", None]),
     st.dictionaries(
         st.sampled_from([*IDS, "unknown"]), st.sampled_from([None, None, 0, 90, 9000]), min_size=1
     ),

@@ -124,7 +124,7 @@ def test_an_embargo_ends_by_itself_and_so_does_an_article(replica, store, tmp_pa
     assert server.post("/rec/articles", articles=posted)["embargoed"] == ["opens"]
     assert set(server.recommended()) == {"now", "ends"}
     assert server.post("/rec/score", candidates=["later", "now"])["unknown"] == ["later"]
-    assert server.call("GET", "/rec/articles?q=later")["articles"] == []
+    assert server.call("GET", "/rec/articles?q=later", headers={})["articles"] == []
     eventually(lambda: set(server.recommended()) == {"now", "opens"})
 
 
@@ -184,7 +184,7 @@ def test_all_of_a_reader_is_shown_and_an_erasure_stays(replica, store):
     assert server.call("GET", "/rec/users/a/b") == {
         "id": "a/b",
         "history": ["b"],
-        "impressions": [sent[0] | {"clicks": clicks, "history": None}],
+        "impressions": [sent[0] | {"clicks": clicks, "history": None, "model": None}],
         "dismissed": [{"id": "c", "time": when}],
         "erased": None,
     }
@@ -366,7 +366,7 @@ def test_limits(replica, sqlite):
     server.call("POST", "/rec/score", 413, data=iter([b" " * MAX_BODY, b" "]))
     server.post("/rec/score", 422, candidates=["a"] * 1001)
     server.post("/rec/topics", 422, titles=["a" * 1001])
-    server.post("/rec/recommend", 422, history=["a"], user="u")
+    server.post("/rec/recommend", 422, token="a", user="u")
     for body in (
         json.dumps({"titles": ["\ud800"]}),
         '{"\\ud800": NaN}',

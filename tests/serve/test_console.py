@@ -1,19 +1,8 @@
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1> Falcons"
-
-
-@pytest.fixture
-def page():
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=browser, args=QUIET).new_page()
 
 
 def test_search_click_and_read_the_reasons(page, replica, sqlite, keyword_model, logs):

@@ -181,11 +181,11 @@ def test_an_erased_reader_leaves_no_trace_in_the_file(sqlite, tmp_path):
     for start in range(0, 200, 20):
         record(
             database,
-            *(Event(f"secret{n}", "secret", n + 1, [], ["b"]) for n in range(start, start + 20)),
+            *(Event(f"hidden{n}", "hidden", n + 1, [], ["b"]) for n in range(start, start + 20)),
         )
-    readers.erase(database, "secret")
-    assert (history(database, "secret"), history(database, "other")) == ([], ["a"])
-    assert not any(b"secret" in file.read_bytes() for file in tmp_path.glob("store.db*"))
+    readers.erase(database, "hidden")
+    assert (history(database, "hidden"), history(database, "other")) == ([], ["a"])
+    assert not any(b"hidden" in file.read_bytes() for file in tmp_path.glob("store.db*"))
 
 
 def test_impressions_go_only_once_a_retention_is_set(store):

@@ -1,6 +1,7 @@
 """Tables of articles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,14 +10,17 @@ import pyarrow.compute as pc
 
 from newsbase.errors import InputError
 from newsbase.io.files import File
-from newsbase.io.frames import Data
+from newsbase.io.frames import Data, Frame
 from newsbase.io.lines import Lines, Text
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
 from newsbase.ragged import flat
 from newsbase.reading import DEFAULT_READING, Reading
-from newsbase.text.words import fold, tidy
+from newsbase.text.urls import clean_urls
+from newsbase.text.words import bare, fold, tidy
 from newsrec.data import schema
+from newsrec.data.attributes import check_names
 from newsrec.data.mind import mentions
+from newsrec.data.readers import cards
 from newsrec.data.readers.dates import MIND, settled, times_of
 from newsrec.data.readers.files import article_files
 
@@ -31,6 +35,12 @@ ARTICLES = Layout(
         "added": "added_to_store",
         "abstract": "abstract",
         "entities": "title_entities",
+        "subtopic": "subtopic subcategory",
+        "url": "url link canonical_url",
+        "image": "image image_url thumbnail",
+        "tags": "tags",
+        "attributes": "attributes",
+        "expires": "expires expires_at",
     },
     required=("id", "title"),
     headerless=(
@@ -55,20 +65,36 @@ ARTICLES = Layout(
 )
 
 
+def open_articles(files: Sequence[File | Frame], reading: Reading) -> list[Table]:
+    """Open tables of articles, with the columns that are named as attributes."""
+    named = {cards.NAMED + name: bare(name) for name in reading.attributes}
+    check_names(dict.fromkeys(reading.attributes))
+    tables = open_tables(files, [replace(ARTICLES, columns={**ARTICLES.columns, **named})], reading)
+    for name in reading.attributes:
+        if not any(cards.NAMED + name in table.header.places for table in tables):
+            found = ", ".join(tables[0].header.names[:20])
+            raise InputError(f"{files[0]} has no column '{name}' for --attribute; it has: {found}.")
+    return tables
+
+
 def _parse(rows: Rows, table: Table, reading: Reading, seen: dict[str, str]) -> pa.Table:
     """Parse rows of articles. `seen` holds the title of each id that the table has given so far."""
     ids, titles = rows.ids("id"), rows.text("title")
+    ids = clean_urls(ids) if reading.clean_urls else ids
     rows.refuse(pc.match_substring_regex(ids, r"\s"), "the id '{}' holds white space", ids)
     rows.refuse(
         pc.greater(pc.utf8_length(titles), schema.MAX_TITLE),
         f"the title is longer than the limit of {schema.MAX_TITLE:,} characters",
     )
-    optional = [rows.optional(name) for name in ("abstract", "entities", "topic")]
-    times = [times_of(rows, table, name, reading) for name in ("published", "added")]
+    columns = {"id": ids, "title": titles, "tags": cards.tags_of(rows)}
+    columns |= {name: rows.optional(name) for name in ("abstract", "entities", "topic")}
+    columns |= {name: cards.texts_of(rows, name) for name in ("subtopic", "url", "image")}
+    columns |= {n: times_of(rows, table, n, reading) for n in ("published", "added", "expires")}
+    columns["attributes"] = cards.attributes_of(rows, reading.attributes)
     pairs = zip(ids.to_pylist(), titles.to_pylist(), strict=True)
     clashes = [seen.setdefault(name, title) != title for name, title in pairs]
     rows.refuse(clashes, "the id {} already stands for another title", ids)
-    return pa.table([ids, titles, *optional, *times], schema.ARTICLES)
+    return pa.table(columns, schema.ARTICLES)
 
 
 def _one_spelling(topics: pa.Array) -> pa.Array:
@@ -105,8 +131,8 @@ def parse_articles(
 
 
 def read_articles(articles: Data, reading: Reading = DEFAULT_READING) -> pa.Table:
-    """Read a table of articles, or the one that is in a folder of logs."""
-    return parse_articles(open_tables(article_files(articles), [ARTICLES], reading), reading)[0]
+    """Read a table of articles, a feed, or the table that is in a folder of logs."""
+    return parse_articles(open_articles(article_files(articles), reading), reading)[0]
 
 
 def with_entity_vectors(articles: pa.Table, files: Sequence[File]) -> pa.Table:

@@ -10,6 +10,7 @@ from newsbase.io.files import PARTITION, File, contents, shards
 from newsbase.io.frames import Data, Frame, Input, as_input
 from newsbase.io.location import Location, Place
 from newsbase.reading import Reading
+from newsrec.data.readers.feeds import is_feed, read_feed
 
 STEMS = {
     "articles": "news|articles",
@@ -38,7 +39,9 @@ def _roles(files: Mapping[tuple[str, ...], File]) -> dict[str | None, list[File]
 
 
 def article_files(articles: Data) -> Sequence[File | Frame]:
-    """Return the files of a table of articles, or of the one that is in a folder of logs."""
+    """Return the files of a table of articles or of a folder of logs, or a feed's entries."""
+    if is_feed(articles):
+        return [read_feed(articles)]
     source = as_input(articles, "articles")
     if isinstance(source, Frame):
         return [source]

@@ -16,6 +16,7 @@ from newsbase.io.tables import Headerless, Layout, Rows, Table
 from newsbase.io.tables.rows import as_text
 from newsbase.ragged import Ragged, offsets_of
 from newsbase.reading import Reading
+from newsbase.text.urls import clean_urls
 from newsbase.text.words import bare
 from newsrec.data import schema
 from newsrec.data.context import context_text
@@ -162,8 +163,21 @@ class ImpressionParser:
             [pc.binary_join_element_wise(self.article_ids, n, "-") for n in "01"]
         )
 
+    def _cleaned(self, ids: pa.Array) -> pa.Array:
+        return clean_urls(ids) if self.reading.clean_urls else ids
+
     def _rows(self, ids: pa.Array) -> np.ndarray:
-        return _places(ids, self.article_ids)
+        return _places(self._cleaned(ids), self.article_ids)
+
+    def _labelled_rows(self, tokens: pa.Array) -> np.ndarray:
+        """Return each token's place among `_labelled_ids`."""
+        if self.reading.clean_urls:
+            stems, labels = (
+                pc.utf8_slice_codeunits(tokens, 0, -2),
+                pc.utf8_slice_codeunits(tokens, -2),
+            )
+            tokens = pc.binary_join_element_wise(clean_urls(stems), labels, "")
+        return _places(tokens, self._labelled_ids)
 
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
@@ -212,7 +226,8 @@ class ImpressionParser:
         if "clicked" not in rows:
             return self._marked(rows, tokens, shape)
         clicks = rows.lists("clicked", schema.MAX_CANDIDATES)
-        codes = pa.concat_arrays([tokens, clicks.flatten()]).dictionary_encode().indices.to_numpy()
+        named = self._cleaned(pa.concat_arrays([tokens, clicks.flatten()]))
+        codes = named.dictionary_encode().indices.to_numpy()
         owners = np.concatenate([shape.owner, _shape(clicks).owner])
         shown, chosen = np.split(owners << 32 | codes, [len(tokens)])
         strays = _shape(clicks).like(~np.isin(chosen, shown)).sums()
@@ -222,7 +237,7 @@ class ImpressionParser:
 
     def _marked(self, rows: Rows, tokens: pa.Array, shape: Ragged) -> tuple[pa.Array, pa.Array]:
         """Parse `N1-0 N2-1` or `N1 N2`. Ids may hold hyphens, so known ids settle doubtful rows."""
-        found = _places(tokens, self._labelled_ids)
+        found = self._labelled_rows(tokens)
         clicked, labelled = found >= len(self.article_ids), np.ones(len(rows), bool)
         found = found - clicked * np.int32(len(self.article_ids))
         if (found == MISSING).any():

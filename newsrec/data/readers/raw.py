@@ -12,7 +12,7 @@ from newsbase.io.location import Location
 from newsbase.io.tables import Rows, Table, open_tables, pieces
 from newsbase.ragged import Ragged, flat
 from newsbase.reading import Reading
-from newsrec.data.readers.articles import ARTICLES, parse_articles, with_entity_vectors
+from newsrec.data.readers.articles import open_articles, parse_articles, with_entity_vectors
 from newsrec.data.readers.dates import settled
 from newsrec.data.readers.files import EARLIER, SINCE, LogFiles
 from newsrec.data.readers.histories import DERIVED_HISTORY
@@ -82,7 +82,7 @@ class RawLog:
                 f"{logs} holds no news.tsv, or other news.* or articles.* file. "
                 "Name the articles with --articles."
             )
-        others = open_tables(files.articles, [ARTICLES], reading)
+        others = open_articles(files.articles, reading)
         articles, repeated = parse_articles(others, reading, problems)
         parser = ImpressionParser(flat(articles["id"]), settled(reading, tables, "time"))
         if files.histories:

@@ -1,0 +1,150 @@
+"""The shapes of answers, for the API's docs."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from keygen.generator import Keyword
+from newsrec.recommend.items import Recommendation
+from serve.http.messages import Placed, PostedArticle, PostedRule
+
+
+class Versioned(BaseModel):
+    model: str
+    """The version that answered."""
+
+
+class Health(Versioned):
+    name: str
+    store: bool
+    """Whether the store answered just now."""
+    replica: str
+    articles: int | None = None
+    """How many articles are recent enough to be recommended."""
+    encoded: int | None = None
+    """Articles that this replica had to encode itself."""
+
+
+class Scores(Versioned):
+    scores: list[float | None]
+    unknown: list[str]
+    """Ids of no known article, and candidates that are deleted, expired or under embargo."""
+    degraded: bool
+    """The store was needed, for a history or an old article, and could not be reached."""
+
+
+class Recommendations(Versioned):
+    id: str
+    """Send it as the `id` of the list's events."""
+    items: list[Recommendation]
+    next: str | None
+    """The `after` of the next page, or null at the end."""
+    unknown_topics: list[str]
+    """Those of the request's topics that no live article has."""
+    unknown_fields: list[str]
+    """The same of the names in `where`."""
+    degraded: bool
+
+
+class Listed(BaseModel):
+    id: str
+    title: str
+    topic: str | None
+
+
+class Articles(BaseModel):
+    articles: list[Listed]
+    embargoed: list[str]
+    """The ids of those whose `published` is still to come."""
+
+
+class Stored(BaseModel):
+    stored: int
+
+
+class StoredArticles(Articles, Stored):
+    pass
+
+
+class StoredEvents(Stored):
+    unknown: list[str]
+    """Ids of no known article. They are stored too, except from the site key."""
+
+
+class NewReader(BaseModel):
+    user: str
+    token: str
+
+
+class NamedRule(PostedRule):
+    name: str
+
+
+class StoredRule(NamedRule):
+    unknown: list[str]
+    """Those of its ids that no article has yet."""
+
+
+class Rules(BaseModel):
+    rules: list[NamedRule]
+
+
+class FeedState(BaseModel):
+    feed: str
+    read: datetime | None
+    """When this replica last read it without an error."""
+    error: str | None
+    """Why the last poll failed."""
+
+
+class Feeds(BaseModel):
+    feeds: list[FeedState]
+
+
+class StoredArticle(PostedArticle):
+    added: datetime
+    """`published`, or else when the article arrived."""
+    tags_are_predicted: bool
+
+
+class Dated(BaseModel):
+    id: str
+    """An article."""
+    time: datetime
+
+
+class StoredImpression(Placed):
+    id: str
+    time: datetime
+    shown: list[str]
+    clicks: list[Dated]
+    model: str | None
+    """The version that made the list, if the id is a list's."""
+    history: list[str] | None
+    """What an imported log gave as the history, if the reader's clicks do not explain it."""
+
+
+class StoredReader(BaseModel):
+    id: str
+    history: list[str]
+    """The clicked articles, oldest first."""
+    impressions: list[StoredImpression]
+    dismissed: list[Dated]
+    erased: datetime | None
+    """When the reader was last erased."""
+
+
+class Deleted(BaseModel):
+    deleted: str
+
+
+class PredictedTopics(Versioned):
+    topics: list[str]
+
+
+class KeywordResult(BaseModel):
+    keywords: list[Keyword]
+
+
+class KeywordResults(Versioned):
+    results: list[KeywordResult]
