@@ -70,6 +70,47 @@ def while_streaming(bodies: list[dict], traffic: Traffic) -> None:
     )
 
 
+def set_rules(count: int) -> None:
+    """Put that many rules in force: of each ten, one pins, five boost and four block."""
+    for n in range(50):
+        named, tagged = {"articles": [f"N{n}", f"N{50 + n}"]}, {"where": {"tags": f"tag{n}"}}
+        action = (
+            {"pin": 1 + n // 5} if n % 10 == 0 else {"boost": 1} if n % 10 < 6 else {"block": True}
+        )
+        rule = action | (named if n % 3 == 0 else tagged)
+        method = "PUT" if n < count else "DELETE"
+        assert requests.request(
+            method, f"{URL}/rec/rules/{n}", json=rule, timeout=60
+        ).status_code in (200, 404)
+
+
+def site_lists(by_user: list[dict], traffic: Traffic) -> None:
+    """Load each kind of list in turn, and print its median round beside the plain one's."""
+    sources = traffic.articles(len(by_user), 1)
+    tenth = {"where": {"paywall": False, "region": "r1"}}
+    cases = {
+        "plain": ("recommend", by_user, 0),
+        "a tenth": ("recommend", [each | tenth for each in by_user], 0),
+        "50 rules": ("recommend", by_user, 50),
+        "a tenth and 50 rules": ("recommend", [each | tenth for each in by_user], 50),
+        "similar": (
+            "similar",
+            [u | {"article": a} for u, (a,) in zip(by_user, sources, strict=True)],
+            0,
+        ),
+        "trending": ("trending", by_user, 0),
+    }
+    rounds: dict[str, list[Result]] = {label: [] for label in cases}
+    for _ in range(ROUNDS):
+        for label, (route, bodies, rules) in cases.items():
+            set_rules(rules)
+            rounds[label].append(load(f"/rec/{route}", bodies, SECONDS))
+    for label, results in rounds.items():
+        print(
+            f"{label:22}{median(results)} | {median(results).rate / median(rounds['plain']).rate:.0%}"
+        )
+
+
 def main(model: str, count: int, news: list[str], keywords: str | None) -> None:
     articles, traffic = first_articles(news, count), Traffic(count, READERS, click_rate=1)
     with (
@@ -96,6 +137,7 @@ def main(model: str, count: int, news: list[str], keywords: str | None) -> None:
         compare(
             "recommend by history", "/rec/recommend", [{"history": s["history"]} for s in scores]
         )
+        site_lists(by_user, traffic)
         if keywords:
             titles = articles["title"].to_pylist()[:2000]
             compare("keywords", "/keywords/generate", [{"titles": [each]} for each in titles])

@@ -1,9 +1,12 @@
 """A server that takes millions of impressions in batches: its rate, its store and its memory, and
 how long it then takes to start. It runs `newsdesk serve` with one replica, on SQLite.
 
-python -m benchmarks.store_size REC_MODEL NEWS_TSV [IMPRESSIONS]
+python -m benchmarks.store_size REC_MODEL NEWS_TSV [IMPRESSIONS [FILE]]
+
+The store is kept as FILE, for `rec batch` or `rec export` to be timed on.
 """
 
+import shutil
 import sys
 import tempfile
 import time
@@ -16,6 +19,7 @@ import pyarrow.parquet as pq
 import requests
 
 from benchmarks.traffic import URL, Traffic, first_articles, peak_memory, replicas, server
+from serve.store.database import Database
 
 ARTICLES, BATCH, IN_FLIGHT = 3_000, 1_000, 3
 SPAN_SECONDS = 6 * 24 * 3600
@@ -41,7 +45,7 @@ def send(traffic: Traffic, impressions: int) -> None:
     print(f"{impressions / (time.monotonic() - start):,.0f} events/s", flush=True)
 
 
-def main(model: str, news: str, count: str = "10000000") -> None:
+def main(model: str, news: str, count: str = "10000000", keep: str | None = None) -> None:
     impressions = int(count)
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(first_articles([news], ARTICLES), f"{folder}/articles.parquet")
@@ -63,6 +67,9 @@ def main(model: str, news: str, count: str = "10000000") -> None:
                     print(f"{(size() - empty) / impressions:.0f} bytes an impression")
                 requests.post(f"{URL}/rec/recommend", json={}, timeout=60).raise_for_status()
                 print(f"The replica's peak: {peak_memory(replicas(process)[0]):.2f} GB", flush=True)
+        if keep:
+            Database(store).empty_log()
+            shutil.move(f"{folder}/store.db", keep)
 
 
 if __name__ == "__main__":

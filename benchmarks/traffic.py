@@ -61,9 +61,16 @@ def load(path: str, bodies: list[dict], seconds: int, connections: int = 16) -> 
 
 
 def first_articles(files: list[str], count: int) -> pa.Table:
-    """Return articles with distinct titles, undated, so that all are live."""
+    """Return articles with distinct titles, cards and attributes. Being undated, all are live."""
     titles = dict.fromkeys(t for file in files for t in read_articles(file)["title"].to_pylist())
-    return pa.table({"id": [f"N{n}" for n in range(count)], "title": list(titles)[:count]})
+    draws = np.random.default_rng(0).integers(100, size=(count, 2)).tolist()
+    rows = [
+        {"id": f"N{n}", "title": title, "abstract": f"{title}. {title}.", "tags": [f"tag{tag}"]}
+        | {"url": f"https://example.org/news/{n}", "image": f"https://example.org/images/{n}.jpg"}
+        | {"attributes": {"region": f"r{lot % 5}", "paywall": lot >= 50}}
+        for n, (title, (tag, lot)) in enumerate(zip(titles, draws, strict=False))
+    ]
+    return pa.Table.from_pylist(rows)
 
 
 class Traffic:

@@ -33,7 +33,7 @@ def _as_input(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
     view = np.ascontiguousarray(value, np.int64 if value.dtype.kind == "i" else None).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

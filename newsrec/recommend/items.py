@@ -44,7 +44,11 @@ class Recommendation:
 
     @staticmethod
     def of(card: Card, score: float, reads: int | None = None) -> "Recommendation":
-        return Recommendation(score=score, reads=reads, **card._asdict())
+        item = object.__new__(Recommendation)  # a frozen class's __init__ takes three times as long
+        vars(item).update(
+            zip(Card._fields, card, strict=True), score=score, reasons=None, reads=reads
+        )
+        return item
 
 
 @dataclass(frozen=True)

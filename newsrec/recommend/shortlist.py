@@ -127,7 +127,7 @@ def most_read(moment: Moment, allowed: np.ndarray, half_life: str, count: int) -
     return _rows(_top(moment.reads[AT[half_life], None], allowed, count, 1e-20))
 
 
-def _read_next(moment: Moment, history: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
+def read_next(moment: Moment, history: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
     """Return what most often followed the last clicks. A click weighs half as much as the next."""
     articles, follows = moment.scorer.articles, moment.counts.tables["follows"]
     follows.catch_up(moment.time, moment.scorer.settings.delay)
@@ -179,7 +179,7 @@ def _shortlist(moment: Moment, search: Search, likeness: np.ndarray) -> np.ndarr
         return np.flatnonzero(allowed)
     sources = [
         top(moment.rankings, allowed, _COUNTS * scale, _FLOORS),
-        _read_next(moment, interests.history, allowed, READ_NEXT * scale),
+        read_next(moment, interests.history, allowed, READ_NEXT * scale),
     ]
     if count := len(likeness):
         aims = interests.vectors[:count]
@@ -206,7 +206,7 @@ def related(moment: Moment, search: Search, row: int) -> np.ndarray:
     nearest = _nearest(
         moment, aim, next(_likeness(moment, [aim])), allowed, RELATED_BY_TEXT * scale
     )
-    followers = _read_next(moment, np.array([row]), allowed, RELATED_BY_READERS * scale)
+    followers = read_next(moment, np.array([row]), allowed, RELATED_BY_READERS * scale)
     return _rows(distinct(np.append(nearest, followers)))
 
 

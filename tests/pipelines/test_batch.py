@@ -21,7 +21,7 @@ def lists_in(file):
 
 @pytest.fixture
 def server(sqlite, rec_model, logs):
-    """A server whose readers have clicked, dismissed and been erased, under some rules."""
+    """A server with readers, and with old, deleted and embargoed articles."""
     server = Replica(sqlite, {"rec": rec_model()}, None, STEADY)
     titles = pl.read_csv(logs / "test/news.tsv", separator="\t", has_header=False)[:60, 3]
 
@@ -41,7 +41,6 @@ def server(sqlite, rec_model, logs):
     ]
     events += [{"id": "x", "clicked": [8], "time": ago(hours=4)}]
     server.post("/rec/events", events=events)
-    server.call("DELETE", "/rec/users/u8")
     server.call("DELETE", "/rec/articles/11")
     tally = server.slots["rec"].engine.recommender.signal_state.tally
     eventually(lambda: tally.latest > to_milliseconds(None) - 4.5 * HOUR)
@@ -52,6 +51,7 @@ def server(sqlite, rec_model, logs):
 def test_a_stores_lists_are_those_of_the_server_and_it_is_only_read(
     server, sqlite, rec_model, address, tmp_path, monkeypatch
 ):
+    server.call("DELETE", "/rec/users/u8")
     server.post("/rec/events", events=[{"id": "d", "user": "u1", "dismissed": [52]}])
     server.call(
         "PUT", "/rec/rules/lead", json={"pin": 1, "articles": [52, 59], "placement": "mail"}
@@ -92,7 +92,7 @@ def test_an_exports_lists_are_those_of_the_server(server, sqlite, rec_model, add
         **STEADY,
     )
     found = lists_in(tmp_path / "out.parquet")
-    served = {f"u{n}": server.recommended(user=f"u{n}", k=60) for n in range(8)}
+    served = {f"u{n}": server.recommended(user=f"u{n}", k=60) for n in range(9)}
     assert {user: set(ids) for user, ids in found.items()} == {
         u: set(ids) for u, ids in served.items()
     }
