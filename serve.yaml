@@ -5,6 +5,7 @@
 #   NEWSDESK_STORE     postgresql://USER:PASSWORD@HOST/DATABASE
 #   RAY_SERVE_ENABLE_HA_PROXY=1 and RAY_SERVE_THROUGHPUT_OPTIMIZED=1, for the fast ingress.
 #   cluster.yaml sets those two.
+# For a site's pages, add NEWSDESK_SITES with its origins. docs/access.md has the other keys.
 proxy_location: EveryNode
 http_options:
   host: 0.0.0.0

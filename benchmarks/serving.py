@@ -106,9 +106,8 @@ def site_lists(by_user: list[dict], traffic: Traffic) -> None:
             set_rules(rules)
             rounds[label].append(load(f"/rec/{route}", bodies, SECONDS))
     for label, results in rounds.items():
-        print(
-            f"{label:22}{median(results)} | {median(results).rate / median(rounds['plain']).rate:.0%}"
-        )
+        share = median(results).rate / median(rounds["plain"]).rate
+        print(f"{label:22}{median(results)} | {share:.0%}")
 
 
 def main(model: str, count: int, news: list[str], keywords: str | None) -> None:

@@ -8,7 +8,9 @@ from newsbase.errors import InputError
 Value = bool | int | float | str | list[str]
 FIELDS = ("id", "topic", "subtopic", "tags", "url", "image", "abstract", "published", "expires")
 """What a filter can name besides attributes."""
-NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,17})?")
+NUMBER = re.compile(
+    r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,17})?|-?[0-9]\.[0-9]+[Ee](-[0-9]{1,2}|\+0?[0-9])"
+)
 """It leaves out what would lose digits as a number: a leading zero, or a very long id."""
 BOOLEANS = {"true": True, "false": False}
 

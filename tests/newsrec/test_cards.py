@@ -71,6 +71,8 @@ def test_columns_are_attributes_only_when_named_and_odd_cells_stop_no_training()
     for name, cause in ("paywall", "no column 'paywall'"), ("tags", "cannot be an attribute"):
         with pytest.raises(InputError, match=cause):
             read_articles(pl.DataFrame(odd), Reading(attributes=[name]))
+    with pytest.raises(InputError, match="row 0: 'n' is '1,200'"):
+        read_articles(pl.DataFrame(odd).with_columns(n=pl.lit("1,200")), Reading(attributes=["n"]))
     with pytest.raises(InputError, match="row 0: 'attributes' is not a JSON object"):
         read_articles(pl.DataFrame(odd).with_columns(attributes=pl.lit('{"paywall": tru')))
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -16,6 +17,8 @@ from newsrec.data.attributes import FIELDS, Value, typed
 
 NAMED = "attribute:"
 """Our name for a column that becomes an attribute begins with this."""
+GROUPED = re.compile(r"-?\d+((,\d+)+|(\s\d{3})+|(\.\d{3})+,\d+)([.,]\d+)?")
+"""Digits with separators, which as text would silently fail every `min` and `max`."""
 
 
 def _is_flat(value: object) -> bool:
@@ -79,6 +82,13 @@ def attributes_of(rows: Rows, names: Sequence[str]) -> pa.Array:
         except (ValueError, SyntaxError, TypeError, RecursionError):
             rows.refuse([n == row for n in range(len(rows))], "'attributes' is not a JSON object")
     for name in names:
-        for named, cell in zip(objects, rows.values(NAMED + name), strict=True):
+        cells = rows.values(NAMED + name)
+        unclear = [
+            isinstance(cell, str) and bool(GROUPED.fullmatch(cell.strip())) for cell in cells
+        ]
+        rows.refuse(
+            unclear, f"'{name}' is '{{}}'. Write a number as 1200.5, and a list as [1, 2]", cells
+        )
+        for named, cell in zip(objects, cells, strict=True):
             named[name] = named.get(name) if cell is None else _value(cell)
     return _as_json([{n: v for n, v in named.items() if v is not None} for named in objects])
