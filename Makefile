@@ -11,7 +11,8 @@ demo: .venv/installed
 serve: .venv/installed
 	test -f demo/articles.csv || $(MAKE) demo
 	$(BIN)/newsdesk serve --rec demo/rec --keywords demo/keywords \
-	    --articles demo/articles.csv --demo-site --store sqlite:///demo/store.db
+	    --articles demo/articles.csv --demo-site --demo-traffic \
+	    --store sqlite:///demo/store.db
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest

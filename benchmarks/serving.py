@@ -1,7 +1,7 @@
 """Requests per second on `newsdesk serve` with one replica, beside an empty deployment that reads
 the same bodies behind the same ingress. It needs `wrk`.
 
-python -m benchmarks.serving REC_MODEL LIVE_ARTICLES NEWS_TSV... [--keywords MODEL]
+python -m benchmarks.serving MODEL ARTICLES NEWS_TSV... [--keywords MODEL] [--challenger MODEL]
 """
 
 import argparse
@@ -110,7 +110,22 @@ def site_lists(by_user: list[dict], traffic: Traffic) -> None:
         print(f"{label:22}{median(results)} | {share:.0%}")
 
 
-def main(model: str, count: int, news: list[str], keywords: str | None) -> None:
+def in_an_experiment(bodies: list[dict], challenger: str) -> None:
+    """Recommend with and without a challenger that has a tenth of the readers."""
+    alone, beside = [], []
+    for _ in range(ROUNDS):
+        alone.append(load("/rec/recommend", bodies, SECONDS))
+        common.deploy(challenger, share=0.1, url=URL)
+        beside.append(load("/rec/recommend", bodies, SECONDS))
+        common.deploy(rollback=True, kind="rec", url=URL)
+    print(
+        f"{'in an experiment':22}{median(beside)} | {median(beside).rate / median(alone).rate:.0%}"
+    )
+
+
+def main(
+    model: str, count: int, news: list[str], keywords: str | None, challenger: str | None
+) -> None:
     articles, traffic = first_articles(news, count), Traffic(count, READERS, click_rate=1)
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -137,6 +152,8 @@ def main(model: str, count: int, news: list[str], keywords: str | None) -> None:
             "recommend by history", "/rec/recommend", [{"history": s["history"]} for s in scores]
         )
         site_lists(by_user, traffic)
+        if challenger:
+            in_an_experiment(by_user, challenger)
         if keywords:
             titles = articles["title"].to_pylist()[:2000]
             compare("keywords", "/keywords/generate", [{"titles": [each]} for each in titles])
@@ -153,4 +170,5 @@ if __name__ == "__main__":
     parser.add_argument("count", type=int)
     parser.add_argument("news", nargs="+")
     parser.add_argument("--keywords")
+    parser.add_argument("--challenger")
     main(**vars(parser.parse_args()))

@@ -19,9 +19,11 @@ import pyarrow.parquet as pq
 import requests
 
 from benchmarks.traffic import URL, Traffic, first_articles, peak_memory, replicas, server
+from serve.list_ids import Origin, new_list_id
 from serve.store.database import Database
 
 ARTICLES, BATCH, IN_FLIGHT = 3_000, 1_000, 3
+MODEL, PLACEMENTS = "0123456789abcdef", [f"box-{n}" for n in range(8)]
 SPAN_SECONDS = 6 * 24 * 3600
 
 
@@ -31,12 +33,19 @@ def post(body: bytes) -> None:
 
 
 def send(traffic: Traffic, impressions: int) -> None:
-    """Send six days of traffic in time order. So it is counted as it arrives."""
+    """Send six days of traffic in time order. So it is counted as it arrives.
+
+    Each impression has the id of a list in an experiment, which is the costliest case.
+    """
     batches, start = impressions // BATCH, time.monotonic()
     with ThreadPoolExecutor(IN_FLIGHT) as pool:
         sent = deque()
         for left in range(batches, 0, -1):
             events = traffic.events(BATCH, seconds_ago=60 + SPAN_SECONDS * left / batches)
+            for number, event in enumerate(events):
+                event["id"] = new_list_id(
+                    Origin(MODEL, PLACEMENTS[number % len(PLACEMENTS)], 2 + hash(event["user"]) % 2)
+                )
             sent.append(pool.submit(post, msgspec.json.encode({"events": events})))
             if len(sent) > IN_FLIGHT:
                 sent.popleft().result()
@@ -65,6 +74,9 @@ def main(model: str, news: str, count: str = "10000000", keep: str | None = None
                     send(Traffic(ARTICLES, impressions // 10, click_rate=0.3), impressions)
                     time.sleep(45)
                     print(f"{(size() - empty) / impressions:.0f} bytes an impression")
+                stats = requests.get(f"{URL}/rec/stats", timeout=60)
+                seconds, rows = stats.elapsed.total_seconds(), len(stats.json()["rows"])
+                print(f"Stats: {rows:,} rows in {1000 * seconds:.0f} ms")
                 requests.post(f"{URL}/rec/recommend", json={}, timeout=60).raise_for_status()
                 print(f"The replica's peak: {peak_memory(replicas(process)[0]):.2f} GB", flush=True)
         if keep:

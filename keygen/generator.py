@@ -23,6 +23,7 @@ from newsbase.io.folder import Folder, save_model
 from newsbase.io.frames import is_data
 from newsbase.io.location import Place
 from newsbase.settings import choose
+from newsbase.text.scripts import can_read, scripts_of
 from newsbase.text.words import bare
 
 TITLES_PER_CALL = 128
@@ -52,6 +53,8 @@ class KeywordGenerator:
     unlisted: float = 0.0
     """How many of a title's keywords the model does not think of, on average, on validation."""
     version: str = ""
+    scripts: Sequence[str] = ()
+    """The writing systems of the training titles. A title in another gets only its own words."""
 
     @property
     def settings(self) -> KeywordSettings:
@@ -103,12 +106,14 @@ class KeywordGenerator:
 
     def _spelled(self, title: str, proposals: list[Proposal]) -> Iterator[Keyword]:
         forms, given = SurfaceForms(title, self.spellings), set()
+        is_readable = can_read(self.scripts, title)
         for words, score in proposals:
             key = key_of(words)
             if key not in given and any(map(str.isalnum, key)):
                 given.add(key)
                 text, in_title = forms.spell(words)
-                yield Keyword(text, score, in_title)
+                if in_title or is_readable:
+                    yield Keyword(text, score, in_title)
 
     @staticmethod
     def start(name: str, settings: KeywordSettings, corpus: pa.Table) -> "KeywordGenerator":
@@ -116,7 +121,8 @@ class KeywordGenerator:
         kind = choose(MODELS, name)
         files = kind.fit(settings, corpus)
         torch.manual_seed(settings.seed)
-        return KeywordGenerator(name, kind(settings, files).eval(), files, common_spellings(corpus))
+        model, scripts = kind(settings, files).eval(), scripts_of(corpus["title"])
+        return KeywordGenerator(name, model, files, common_spellings(corpus), scripts=scripts)
 
     def finished(self, unlisted: float, corpus: pa.Table) -> "KeywordGenerator":
         """Return the trained generator, refitted to `corpus`, which may include validation."""
@@ -131,6 +137,7 @@ class KeywordGenerator:
         files["weights.safetensors"] = tensors.to_bytes(self.model.state_dict())
         files["spellings.json"] = json.dumps(self.spellings, ensure_ascii=False).encode()
         about = {"model": self.name, "settings": self.settings.model_dump()}
+        details = {"scripts": list(self.scripts), **(details or {})}
         return save_model(place, formats.MODEL, about | {"unlisted": self.unlisted}, files, details)
 
     @staticmethod
@@ -143,5 +150,11 @@ class KeywordGenerator:
         model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))
         spellings = json.loads(folder.files["spellings.json"])
         return KeywordGenerator(
-            manifest["model"], model, files, spellings, manifest["unlisted"], manifest["version"]
+            manifest["model"],
+            model,
+            files,
+            spellings,
+            manifest["unlisted"],
+            manifest["version"],
+            manifest.get("scripts", ()),
         )

@@ -1,6 +1,6 @@
 """A model together with all that it needs to read articles: what a model folder holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from newsbase.io.location import Place
 from newsbase.ragged import Ragged, flat
 from newsbase.settings import choose
 from newsbase.text.hashing import HashedWords
+from newsbase.text.scripts import scripts_of
 from newsbase.text.transforms import Apply, directly
 from newsbase.training.loop import CPU
 from newsrec import formats
@@ -52,6 +53,8 @@ class Ranker:
     """The half-life at which the most read articles did best on validation."""
     version: str = ""
     """The digest of the saved model. It is empty unless the ranker was loaded."""
+    scripts: Sequence[str] = ()
+    """The writing systems of the training articles."""
 
     @property
     def settings(self) -> RecSettings:
@@ -84,7 +87,8 @@ class Ranker:
         named = sorted(articles["topic"].drop_null().unique().to_pylist())
         topics = list(dict.fromkeys([*(previous.topics if previous else []), *named]))
         model, keys = _new_model(kind, settings, extractors, topics), article_keys(articles)
-        ranker = Ranker(name, model, extractors, topics, keys, keys[:0])
+        scripts = sorted({*scripts_of(articles["title"]), *(previous.scripts if previous else ())})
+        ranker = Ranker(name, model, extractors, topics, keys, keys[:0], scripts=scripts)
         training = TrainingArticles(
             ranker.extract(articles, apply), ranker.topic_numbers(articles), reads
         )
@@ -189,7 +193,7 @@ class Ranker:
             files |= {f"{feature}/{name}": data for name, data in extractor.files().items()}
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
         about["signals"] = self.model.signals if isinstance(self.model, SignalModel) else []
-        details = {"most_read": self.most_read, **(details or {})}
+        details = {"most_read": self.most_read, "scripts": list(self.scripts), **(details or {})}
         return save_model(place, formats.MODEL, about, files, details)
 
     @staticmethod
@@ -217,6 +221,7 @@ class Ranker:
             past["topic_shares"],
             manifest["most_read"],
             manifest["version"],
+            manifest.get("scripts", ()),
         )
         model.settings = ranker.changed(protocol or {}, PROTOCOL_SETTINGS)
         return ranker

@@ -1,9 +1,10 @@
 """Checking and sorting the arguments that the API's functions share."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
-from datetime import date
+from datetime import date, timedelta
 from numbers import Integral
 from typing import Any
 
@@ -56,6 +57,15 @@ def at_least(least: int, **values: int | None) -> None:
     for name, value in values.items():
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def seconds_in(period: str | timedelta) -> float:
+    """Return the length of a period such as `24h`, `30m` or `7d`."""
+    found = re.fullmatch(r"(\d+\.?\d*) ?([smhd])", str(period).strip().lower())
+    seconds = float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]] if found else 0
+    if (seconds := period.total_seconds() if isinstance(period, timedelta) else seconds) < 1:
+        raise InputError(f"--every takes a period such as 24h, 30m or 7d, not '{period}'.")
+    return seconds
 
 
 def check_language(language: str) -> None:

@@ -14,7 +14,7 @@ from newsbase.settings import collect
 from newsrec import formats as rec_formats
 from pipelines.arguments import Config, reading_and_settings, reading_of
 from pipelines.results.common import Check, Deployment
-from serve.settings import STORE, by_kind
+from serve.settings import POPULAR, STORE, by_kind
 
 if TYPE_CHECKING:
     from pipelines.stages.demo import Demo
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 def store_url(store: str | None) -> str:
     return store or os.environ.get(STORE) or "sqlite:///newsdesk.db"
+
+
+def server_url(url: str | None) -> str:
+    return url or os.environ.get("NEWSDESK_URL") or "http://127.0.0.1:8000"
 
 
 def check(data: Data, **options: Any) -> Check:
@@ -43,6 +47,7 @@ def serve(
     articles: Data | Sequence[Data] = None,
     site: str | Sequence[str] = (),
     demo_site: bool = False,
+    demo_traffic: bool = False,
     store: str | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -60,6 +65,8 @@ def serve(
             Feeds are polled.
         site: The origin, or the origins, of the pages that use the script.
         demo_site: Whether to serve a small news site at /demo/, which shows the store's articles.
+        demo_traffic: Whether to fill the store with a day of generated traffic. It must have no
+            real readers.
         store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
         host: The address to listen on. Any but loopback needs NEWSDESK_API_KEY.
         port: The port to listen on.
@@ -86,7 +93,15 @@ def serve(
     if sources:
         each["rec"] = with_feeds(each["rec"], sources)
     server = Server(
-        models, each, store_url(store), sources, reading, encoder, several(site), demo_site
+        models,
+        each,
+        store_url(store),
+        sources,
+        reading,
+        encoder,
+        several(site),
+        demo_site,
+        demo_traffic,
     )
     return server.running(host, port, metrics_port)
 
@@ -94,31 +109,41 @@ def serve(
 def deploy(
     model: Place | None = None,
     *,
+    share: float | None = None,
+    promote: bool = False,
     rollback: bool = False,
     kind: str | None = None,
     url: str | None = None,
 ) -> Deployment:
-    """Replace a running server's model, or roll it back, without failing a request.
+    """Replace or test a running server's model, or roll it back, without failing a request.
 
     Args:
-        model: A model folder that the server can read.
-        rollback: Whether to go back to the model before, instead.
+        model: A model folder that the server can read, or `popular` for the most read articles.
+        share: The share of the readers on whom to test it, as a challenger.
+        promote: Whether to end the experiment with the challenger serving everyone, instead.
+        rollback: Whether to end the experiment, or else to go back to the model before, instead.
         kind: `rec` or `keywords`. By default the model's own, or the one deployed last.
         url: The server; by default NEWSDESK_URL, or else `http://127.0.0.1:8000`.
     """
     from serve.client import Client
 
-    if (model is None) != rollback:
-        raise InputError("Give either MODEL or --rollback.")
-    client = Client(url or os.environ.get("NEWSDESK_URL") or "http://127.0.0.1:8000")
+    if (model is not None) + promote + rollback != 1:
+        raise InputError("Give one of MODEL, --promote and --rollback.")
+    if share is not None and not (model is not None and 0 < share < 1):
+        raise InputError("--share takes a number between 0 and 1, such as 0.1, beside a MODEL.")
+    client = Client(server_url(url))
+    if promote:
+        return Deployment(**client.promote())
     if model is None:
-        return Deployment(**client.change(kind or client.last_deployed(), None))
+        return Deployment(**client.roll_back(kind or client.last_deployed()))
+    if model == POPULAR and not read_manifest(model):
+        return Deployment(**client.deploy("rec", POPULAR, share=share))
     kinds = {rec_formats.MODEL.kind: "rec", keyword_formats.MODEL.kind: "keywords"}
     kind = kind or kinds.get((read_manifest(model) or {}).get("kind", ""))
     if kind is None:
         raise InputError(f"{model} is not a model folder. The running model still serves.")
     path = str(model) if "://" in str(model) else Location.of(model).path
-    return Deployment(**client.change(kind, path))
+    return Deployment(**client.deploy(kind, path, share=share))
 
 
 def demo(out: Place = "demo", *, address: str | None = "local") -> "Demo":

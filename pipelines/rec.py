@@ -21,6 +21,7 @@ Logs and articles are paths, URIs, or pandas, polars, Arrow or Ray tables. A mis
 # Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -44,8 +45,9 @@ from pipelines.arguments import (
     check_language,
     reading_and_settings,
     reading_of,
+    seconds_in,
 )
-from pipelines.common import check, demo, deploy, serve, store_url
+from pipelines.common import check, demo, deploy, serve, server_url, store_url
 from pipelines.experiments.space import Search, default_space
 from pipelines.results.common import Sample, Sweep
 from pipelines.results.rec import (
@@ -55,6 +57,7 @@ from pipelines.results.rec import (
     LogSummary,
     Prediction,
     RecTraining,
+    Retraining,
     Transfer,
 )
 from pipelines.runtime.choice import on_ray, runner_for
@@ -76,6 +79,7 @@ __all__ = [
     "predict",
     "prepare",
     "recommend",
+    "retrain",
     "sample",
     "serve",
     "train",
@@ -512,3 +516,39 @@ def export(
     times = period(Reading(timezone=timezone, since=since, until=until))
     database = Database(store_url(store), create=False)
     return Transfer(**exporting.export_logs(database, out, *times, format))
+
+
+def retrain(
+    *,
+    store: str | None = None,
+    url: str | None = None,
+    every: str | timedelta | None = None,
+    share: float = 0.2,
+    days: float = 7,
+    scratch: Place | None = None,
+    config: Config = None,
+    address: str | None = None,
+    **options: Any,
+) -> Retraining:
+    """Continue the serving model on the store's new events, and deploy, test or decline it.
+
+    Args:
+        store: The store's URL; by default NEWSDESK_STORE, or else `sqlite:///newsdesk.db`.
+        url: The server; by default NEWSDESK_URL, or else `http://127.0.0.1:8000`.
+        every: A period such as `24h`. With one, it goes on until it is interrupted.
+        share: The share of the readers on whom a candidate is tested, if the logs leave doubt.
+        days: It learns from no older events than these.
+        scratch: A folder or URI for the files of a round, which every machine must reach.
+        config, address: See this module's docstring.
+        **options: The settings of training, such as `epochs=2`.
+    """
+    from pipelines.stages.rec.retrain import Retrainer
+    from serve.client import Client
+    from serve.store.database import Database
+
+    if not (0 < share < 1 and 0 < days < 1e4):
+        raise InputError("--share must be between 0 and 1, and --days above 0.")
+    seconds = None if every is None else seconds_in(every)
+    database, client = Database(store_url(store), create=False), Client(server_url(url))
+    retrainer = Retrainer(database, client, share, days, collect(config, options), scratch, address)
+    return Retraining(**retrainer.run()) if seconds is None else retrainer.repeat(seconds)

@@ -19,6 +19,7 @@ from serve.engines import ENGINES
 from serve.http.guard import MANY_UPLOADS
 from serve.http.keyword_api import keyword_api
 from serve.http.rec_api import rec_api
+from serve.monitor import METRICS
 from serve.settings import API_KEY, STORE, ServeSettings
 from serve.slot import Slot
 from serve.store.database import Database
@@ -40,6 +41,9 @@ class Replica:
         self._serving = metrics.Gauge(
             "newsdesk_model", "1 for the version being served", ("version",)
         )
+        self._counters = {
+            n: metrics.Counter(f"newsdesk_{n}", text, ("model",)) for n, text in METRICS.items()
+        }
         self._version = ""
         self._slot = Slot(ENGINES[kind], Database(store), settings, self._announce)
         self._api: FastAPI = APIS[kind](self._slot, access)
@@ -53,6 +57,8 @@ class Replica:
 
     def check_health(self) -> None:
         self._announce(self._version)  # Ray stops exporting a gauge that is not set again
+        for (metric, model), amount in self._slot.monitor.drain().items():
+            self._counters[metric].inc(amount, {"model": model})
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return self._api

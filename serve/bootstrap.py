@@ -19,7 +19,7 @@ from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import ARTICLES, HOUR, NEVER, milliseconds
 from serve.engines import ENGINES
 from serve.engines.feeds import Feed
-from serve.engines.rec import load_recommender
+from serve.engines.rec import load_ranker
 from serve.settings import ServeSettings
 from serve.store import articles, models
 from serve.store.database import Database
@@ -94,6 +94,6 @@ def encode_window(database: Database, settings: ServeSettings, apply: Apply = di
     if not (tables := list(map(articles.as_table, articles.added_since(database, horizon)))):
         return 0
     with models.downloaded(database, str(models.current(database, "rec"))) as folder:
-        cache = VectorCache(database, load_recommender(folder, settings))
+        cache = VectorCache(database, load_ranker(folder, settings))
     cache.get(pa.concat_tables(tables), apply)
     return sum(map(len, tables))

@@ -21,6 +21,11 @@ MOST_TRIES = 30
 CA_FILES = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE")
 
 
+def _versions(answer: dict[str, Any]) -> dict[str, Any]:
+    challenger = answer.get("challenger")
+    return {"version": answer["model"]} | ({"challenger": challenger} if challenger else {})
+
+
 class Client:
     def __init__(self, url: str) -> None:
         self.url, self.session = url.rstrip("/"), requests.Session()
@@ -91,19 +96,29 @@ class Client:
         changes = {kind: self._json(each, kind) for kind, each in answers.items() if each.ok}
         return max(changes, key=changes.__getitem__, default="rec")
 
-    def change(self, kind: str, model: str | None) -> dict[str, Any]:
-        """Deploy a model, or with None roll back, and wait for the replicas."""
-        if model is None:
-            last = self._json(self._request("GET", f"{kind}/rollback"), kind)
-            response = self._post(f"{kind}/rollback", {"undo": last})
-        else:
-            response = self._post(f"{kind}/deploy", {"model": model})
-        version, agreeing = self._json(response, kind)["model"], 0
+    def serving(self, kind: str) -> str:
+        """Return the version that serves, having checked that the key allows a deployment."""
+        self._json(self._request("GET", f"{kind}/rollback"), kind)
+        return self._json(self._request("GET", f"{kind}/health"), kind)["model"]
+
+    def deploy(self, kind: str, model: str, **options: Any) -> dict[str, Any]:
+        return self._change(kind, "deploy", {"model": model, **options})
+
+    def promote(self) -> dict[str, Any]:
+        return self._change("rec", "promote", None)
+
+    def roll_back(self, kind: str) -> dict[str, Any]:
+        last = self._json(self._request("GET", f"{kind}/rollback"), kind)
+        return self._change(kind, "rollback", {"undo": last})
+
+    def _change(self, kind: str, route: str, body: Any) -> dict[str, Any]:
+        """Ask for a change, and wait until the replicas have it."""
+        wanted, agreeing = _versions(self._json(self._post(f"{kind}/{route}", body), kind)), 0
         deadline = time.monotonic() + PATIENCE
         while agreeing < AGREEING:
             if time.monotonic() > deadline:
-                raise InputError(f"Some replicas still do not serve {version}. See Serve's logs.")
+                raise InputError("Some replicas still serve the earlier model. See Serve's logs.")
             health = self._request("GET", f"{kind}/health")
-            agreeing = agreeing + 1 if health.ok and health.json()["model"] == version else 0
+            agreeing = agreeing + 1 if health.ok and _versions(health.json()) == wanted else 0
             time.sleep(0.02 if agreeing else 0.2)
-        return {"kind": kind, "version": version}
+        return {"kind": kind} | wanted

@@ -9,11 +9,12 @@ from typing import IO, Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import sqlalchemy as sa
 
 from newsbase.errors import InputError
 from newsbase.io.location import Location, Place
 from newsbase.ragged import Ragged
-from newsrec.data import mind
+from newsrec.data import mind, sample
 from newsrec.data.readers.files import EARLIER, SINCE
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR, NEVER, TIME
@@ -22,9 +23,10 @@ from newsrec.signals.readers import Entry, Reader
 from serve.list_ids import origin_of
 from serve.store import articles, keys, readers
 from serve.store.database import Database
+from serve.store.secrets import is_generated
 
 MARKER = "EXPORTED.txt"
-EARLIER_SPAN = 168 * HOUR
+EARLIER_SPAN, LEAN_SPAN = 168 * HOUR, 48 * HOUR
 ROWS_AT_ONCE = 20_000
 TEXT, IDS = pa.string(), pa.list_(pa.string())
 IMPRESSIONS = pa.schema(
@@ -55,11 +57,14 @@ class _Ids:
 
     def __init__(self, database: Database) -> None:
         self._database, self._ids = database, pa.array([""])
+        self.used: set[int] = set()
+        """The keys that have been asked for."""
 
     def of(self, signed: np.ndarray) -> pa.Array:
         if (wanted := np.abs(signed)).max(initial=0) >= len(self._ids):
             more = pa.array(keys.ids_after(self._database, len(self._ids) - 1), TEXT)
             self._ids = pa.concat_arrays([self._ids, more])
+        self.used.update(np.flatnonzero(np.bincount(wanted)).tolist())
         return self._ids.take(wanted)
 
     def lists(self, signed: Ragged) -> pa.Array:
@@ -96,7 +101,7 @@ def _impressions(rows: list[tuple[Reader, Entry]], ids: _Ids) -> pa.Table:
     return pa.table(columns, IMPRESSIONS)
 
 
-def _articles(database: Database) -> Iterator[pa.Table]:
+def _articles(database: Database, is_wanted: Callable[[sa.Row], bool]) -> Iterator[pa.Table]:
     """An id that was never posted gets an empty title, so that its impressions can be read.
 
     A deleted article has expired, so that no list that is made from the export has it.
@@ -108,15 +113,17 @@ def _articles(database: Database) -> Iterator[pa.Table]:
             | {"title": row.title or "", "tags": row.tags and json.loads(row.tags)}
             | {"title_entities": row.entities, "added_to_store": row.added}
             | ({"expires": min(row.expires or now, now)} if row.deleted else {})
-            for row in page
+            for row in filter(is_wanted, page)
         ]
         yield pa.Table.from_pylist(rows, ARTICLES)
 
 
-def _tables(database: Database, since: int, until: int) -> Iterator[tuple[str, pa.Table]]:
+def _tables(
+    database: Database, since: int, until: int, is_lean: bool
+) -> Iterator[tuple[str, pa.Table]]:
     """Yield the store in blocks, each with its role. The articles come last, so none is missing."""
     ids = _Ids(database)
-    start = max(since - EARLIER_SPAN, 0)
+    start = max(since - (LEAN_SPAN if is_lean else EARLIER_SPAN), 0)
     dismissed: list[tuple[str, int, int]] = []
 
     def entries() -> Iterator[tuple[Reader, Entry]]:
@@ -133,7 +140,11 @@ def _tables(database: Database, since: int, until: int) -> Iterator[tuple[str, p
     if dismissed:
         names, wanted, times = zip(*dismissed, strict=True)
         yield "dismissals", pa.table([names, ids.of(np.array(wanted)), times], DISMISSALS)
-    yield from (("articles", table) for table in _articles(database))
+
+    def is_wanted(row: sa.Row) -> bool:
+        return not is_lean or row.key in ids.used or (row.added or 0) >= since - EARLIER_SPAN
+
+    yield from (("articles", table) for table in _articles(database, is_wanted))
 
 
 def _mind_lines(table: pa.Table) -> Iterable[str]:
@@ -153,11 +164,17 @@ def _writer(
 
 
 def export_logs(
-    database: Database, out: Place, since: int = 0, until: int = NEVER, layout: Layout = "parquet"
+    database: Database,
+    out: Place,
+    since: int = 0,
+    until: int = NEVER,
+    layout: Layout = "parquet",
+    is_lean: bool = False,
 ) -> dict[str, int]:
     """Write the impressions from `since` to just before `until`, and all articles.
 
     The week before is kept beside them, or models would be judged on whose counts are fresher.
+    A lean export keeps only two days of that, and only recent articles and those that it names.
     """
     if layout not in NAMES:
         raise InputError(f"The format must be parquet or mind, not '{layout}'.")
@@ -167,6 +184,8 @@ def export_logs(
     if present and not (folder / MARKER).is_file():
         raise InputError(f"{folder} holds logs that were not exported; name another folder.")
     (folder / MARKER).write(b"Written by `newsdesk rec export`, which may overwrite these logs.\n")
+    if is_generated(database):
+        (folder / sample.MARKER).write(b"Exported from a store whose traffic is generated.\n")
     counts: dict[str, int] = {"impressions": 0}
     with ExitStack() as stack:  # files are replaced in the reverse order, so the articles first
 
@@ -175,7 +194,7 @@ def export_logs(
             return _writer(stack, file, layout, schema)
 
         writers = {"impressions": opened("impressions", IMPRESSIONS)}
-        for role, table in _tables(database, since, until):
+        for role, table in _tables(database, since, until, is_lean):
             if role in names and len(table):
                 writers[role] = writers.get(role) or opened(role, table.schema)
                 writers[role](table)

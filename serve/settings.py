@@ -11,6 +11,8 @@ from newsbase.settings import Settings
 
 API_KEY, STORE = "NEWSDESK_API_KEY", "NEWSDESK_STORE"
 """Environment variables. Secrets stay out of command lines and config files."""
+POPULAR, IN_STORE = "popular", "store:"
+"""What `deploy` takes besides a folder: the most read articles, or a version in the store."""
 
 
 def is_loopback(host: str | None) -> bool:

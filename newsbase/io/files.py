@@ -18,6 +18,8 @@ from newsbase.io.location import Location, Place
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 EXPANSION = 5
 """A compressed file is taken to hold this many times its size."""
+READ_BYTES = 8 << 20
+"""A decompressor asks for 64 KB at a time, and in an object store each read is a request."""
 PARTITION = re.compile(r".*[=\d].*")
 """Matches a folder of shards, such as `date=2026-01-05` or `day1`, but not `train` or `old`."""
 NOT_DATA = re.compile(r"[._~].*|(?i:readme|licen[cs]e).*|[A-Z]+\.txt|.*\.(md|partial|crc)")
@@ -69,7 +71,7 @@ class File:
             else:
                 stream = stack.enter_context(self.location.open())
             if codec := self._name[1]:
-                stream = pa.CompressedInputStream(stream, codec)
+                stream = pa.CompressedInputStream(pa.input_stream(stream, None, READ_BYTES), codec)
             try:
                 yield io.BufferedReader(stream)
             except (OSError, zlib.error) as error:

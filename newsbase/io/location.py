@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -90,9 +91,15 @@ class Location:
 
     @contextmanager
     def replace(self) -> Iterator[pa.NativeFile]:
-        """Write the file under another name, and move it here only once it is whole."""
+        """Write the file somewhere else, and put it here only once it is whole."""
         if self.is_folder():
             raise InputError(f"{self} is a folder; name a file to write.")
+        if not self.is_local:  # an upload appears all at once, but S3 cannot move over 5 GB
+            with tempfile.NamedTemporaryFile(prefix="newsdesk-") as draft:
+                with pa.OSFile(draft.name, "wb") as file:
+                    yield file
+                fs.copy_files(draft.name, self.path, destination_filesystem=self.filesystem)
+            return
         partial = self.beside(f".{uuid.uuid4().hex[:8]}.partial").path
         self.filesystem.create_dir(posixpath.dirname(self.path))
         try:

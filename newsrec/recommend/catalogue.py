@@ -5,15 +5,11 @@ from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from newsbase.io.tables.rows import as_text
-from newsbase.tensors import tensor
 from newsbase.text.words import fold, tidy
 from newsrec.data.schema import MISSING, NEVER, has_title, milliseconds
-from newsrec.models.base import Encodings
 from newsrec.recommend.cards import Card, Cards, Index
-from newsrec.signals.evidence import Articles
 from newsrec.signals.keys import ByKey
 
 COLUMNS = {
@@ -22,8 +18,6 @@ COLUMNS = {
     "key": "i8",
     "number": "i8",  # in the counts
     "topic": "i4",  # its number in `folded_topics`
-    "signal_topic": "i8",
-    "topic_share": "f4",
     "published": "i8",
     "added": "i8",  # `published`, or else when it arrived
     "opens": "i8",  # the end of an embargo
@@ -48,9 +42,7 @@ class Catalogue:
         self.embargoes: dict[str, int] = {}
         """When each article opens that was under embargo at the last change."""
         self.folded_topics: dict[str | None, int] = {None: 0}
-        self.encodings: Encodings = {}
         self.columns = {name: np.zeros(0, dtype) for name, dtype in COLUMNS.items()}
-        self._storage: Encodings = {}
         self._free: list[int] = []
 
     def __len__(self) -> int:
@@ -76,12 +68,6 @@ class Catalogue:
         embargoes = self.embargoes
         return {each for each in embargoes.keys() & ids if embargoes[each] > time}
 
-    def for_signals(self) -> Articles:
-        """Return a view of the rows, which holds until the next change."""
-        names = "number", "is_titled", "signal_topic", "topic_share", "published", "added"
-        numbers, *others = (self.columns[name] for name in names)
-        return Articles(self.encodings, numbers, self.titles, *others)
-
     def _row_for(self, article: str) -> int:
         if article not in self.row_of:
             if not self._free:
@@ -95,13 +81,12 @@ class Catalogue:
         self,
         articles: pa.Table,
         cards: Cards,
-        encodings: Encodings,
         now: int,
         **given: np.ndarray,
-    ) -> None:
-        """Add articles with distinct ids, or replace those of the same id.
+    ) -> np.ndarray:
+        """Add articles with distinct ids, or replace those of the same id. Return their rows.
 
-        `given` has their `key`, `number`, `signal_topic`, `topic_share`, `opens` and `expires`.
+        `given` has their `key`, `number`, `opens` and `expires`.
         """
         rows, size = np.array([self._row_for(card.id) for card in cards.cards]), len(self.ids)
         for row, card in zip(rows.tolist(), cards.cards, strict=True):
@@ -123,13 +108,7 @@ class Catalogue:
         columns["published"][rows] = milliseconds(articles["published"])
         for times in milliseconds(articles["added"]), milliseconds(articles["published"]):
             columns["added"][rows[times != NEVER]] = times[times != NEVER]
-        for name, values in encodings.items():
-            stored = self._storage.get(name, values[:0])
-            if len(stored) < size:
-                room = stored.new_zeros(size + size // 4 - len(stored), *stored.shape[1:])
-                stored = self._storage[name] = torch.cat([stored, room])
-            stored[tensor(rows)] = values
-            self.encodings[name] = stored[:size]
+        return rows
 
     def remove(self, ids: Iterable[str]) -> int:
         rows = [self.row_of.pop(self.ids[row]) for row in set(self.rows(ids)) - {MISSING}]

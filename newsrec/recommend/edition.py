@@ -1,7 +1,7 @@
 """The catalogue as it stands at one moment, and requests in terms of its rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from newsrec.recommend.rules import Effects, Rule, box_of
 from newsrec.recommend.selection import Selection, Wish
 from newsrec.recommend.shortlist import Moment
 from newsrec.recommend.where import Condition, Where, any_of
+from newsrec.scorer import Scorer
 from newsrec.signals.changes import memory_of, signed_keys
 from newsrec.signals.evidence import Requests
 from newsrec.signals.readers import Reader
 from newsrec.signals.readership import COUNT, KEY, Readership
+from newsrec.signals.snapshot import LANDMARKS, mapping_between
 
 REMEMBERED_FILTERS = 256
 
@@ -43,6 +45,18 @@ class Edition:
     _marked: dict[Where, np.ndarray] = field(default_factory=dict)
     _effects: dict[str | None, Effects | None] = field(default_factory=dict)
     _reads: dict[int, np.ndarray] = field(default_factory=dict)
+    _challengers: "Edition | None" = None
+
+    def for_challenger(self, scorer: Scorer) -> "Edition":
+        """Return the edition for another model, with the sums of vectors mapped to its own."""
+        if self._challengers is None:
+            ours, moment = self.moment.scorer, self.moment.with_scorer(scorer)
+            if scorer.counts_vectors and ours.counts_vectors:
+                rows = np.argsort(-self.catalogue.columns["key"])[:LANDMARKS]
+                mapping = mapping_between(ours.articles.coarse[rows], scorer.articles.coarse[rows])
+                moment.counts = moment.counts.with_vectors_mapped(mapping)
+            self._challengers = replace(self, moment=moment)
+        return self._challengers
 
     def _meeting(self, where: Where) -> np.ndarray:
         """Mark the rows that meet all conditions. The result is shared, and must not be changed."""

@@ -172,6 +172,7 @@ def explain(
         parts = {"model": score - sum(extras.values())} | extras
     else:
         return None
-    topics = ranker.predict_topics({n: v[row : row + 1] for n, v in catalogue.encodings.items()})
+    encodings = moment.scorer.articles.encodings
+    topics = ranker.predict_topics({name: each[row : row + 1] for name, each in encodings.items()})
     popularity = abs(parts.get("popularity", 0)) / (sum(map(abs, parts.values())) or 1)
     return Reasons(parts, clicks, words, topics[0] if topics else None, popularity, rules)

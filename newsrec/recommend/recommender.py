@@ -31,6 +31,7 @@ from newsrec.ranker import Ranker
 from newsrec.recommend.cards import Cards
 from newsrec.recommend.catalogue import Catalogue
 from newsrec.recommend.edition import Edition
+from newsrec.recommend.encoded import Encoded
 from newsrec.recommend.items import Draft, Recommendation
 from newsrec.recommend.observed import Readers
 from newsrec.recommend.query import TRENDING_HOURS, Asker, Query
@@ -38,7 +39,6 @@ from newsrec.recommend.reasons import Reasons, explain
 from newsrec.recommend.rules import Rule
 from newsrec.recommend.selection import Selection
 from newsrec.recommend.shortlist import Moment
-from newsrec.scorer import Scorer
 from newsrec.signals.readers import Reader
 from newsrec.signals.readership import Readership
 from newsrec.signals.state import SignalState, Tally
@@ -54,8 +54,10 @@ class Recommender:
             print(item.title, item.score)
     """
 
-    def __init__(self, ranker: Ranker) -> None:
+    def __init__(self, ranker: Ranker, challenger: Ranker | None = None) -> None:
         self.ranker = ranker
+        self.rankers = [ranker, challenger] if challenger else [ranker]
+        """By arm. A server's challenger shares the catalogue and the counts."""
         self.catalogue = Catalogue()
         self.signal_state = SignalState(ranker.counts, ranker.settings.delay)
         self.window_hours = math.inf
@@ -65,8 +67,9 @@ class Recommender:
         self.readership = Readership()
         self._rules: dict[str, Rule] = {}
         self._readers = Readers()
-        self.scorer = Scorer(ranker.model, self.catalogue.for_signals())
+        self._encoded = [Encoded(each, self.catalogue) for each in self.rankers]
         self._edition: Edition | None = None
+        self._catalogue_changed()
         self._latest_at = 0
         """The latest time that a caller has named."""
 
@@ -87,7 +90,7 @@ class Recommender:
         recommender = Recommender(Ranker.load(path, settings))
         if articles is not None:
             table = read_articles(articles, reading)
-            recommender.add_encoded(table, recommender.ranker.encode(table, LocalRunner().apply))
+            recommender.add_encoded(table, [recommender.ranker.encode(table, LocalRunner().apply)])
         return recommender
 
     def __contains__(self, article: str) -> bool:
@@ -121,16 +124,16 @@ class Recommender:
         if len(table["id"].unique()) < len(table):
             raise InputError("Two of the articles have the same id.")
         if len(table):
-            self.add_encoded(table, self.ranker.encode(table))
+            self.add_encoded(table, [ranker.encode(table) for ranker in self.rankers])
 
     def add_encoded(
         self,
         articles: pa.Table,
-        encodings: Encodings,
+        encodings: Sequence[Encodings],
         cards: Cards | None = None,
         **stored: np.ndarray,
     ) -> None:
-        """Add articles that have distinct ids, given what `ranker.encode` makes of them.
+        """Add articles that have distinct ids, given what each of `rankers` makes of them.
 
         A server gives their `cards`, each one's `key`, and when it `opens` and `expires`.
         """
@@ -141,16 +144,16 @@ class Recommender:
             "expires": milliseconds(articles["expires"]),
         }
         numbers = self.signal_state.tally.numbering.of(columns["key"])
-        topics = self.ranker.topics_for_signals(articles, encodings)
-        columns |= {"number": numbers, "signal_topic": topics}
-        columns["topic_share"] = self.ranker.shares_of(topics)
-        cards = cards or Cards.of(articles, self.topics_of(articles, encodings))
-        self.catalogue.put(articles, cards, encodings, now, **columns)
+        cards = cards or Cards.of(articles, self.topics_of(articles, encodings[0]))
+        rows = self.catalogue.put(articles, cards, now, number=numbers, **columns)
+        for encoded, own in zip(self._encoded, encodings, strict=True):
+            encoded.put(rows, articles, own)
         self.signal_state.inherit(article_keys(articles), numbers)
         self._catalogue_changed()
 
     def _catalogue_changed(self) -> None:
-        self.scorer = Scorer(self.ranker.model, self.catalogue.for_signals())
+        self._scorers = [each.scorer() for each in self._encoded]
+        self.scorer = self._scorers[0]
         self._edition = None
 
     def topics_of(self, articles: pa.Table, encodings: Encodings) -> list[str | None]:
@@ -200,8 +203,10 @@ class Recommender:
         self._catalogue_changed()
 
     def is_sound(self) -> bool:
-        """Return whether a trial list has finite scores."""
-        return all(math.isfinite(item.score) for item in self.recommend(self.catalogue.ids[:1]))
+        """Return whether each model's trial list has finite scores."""
+        trial = [Query(history=self.catalogue.ids[:1])]
+        drafts = (self.draft_many(trial, arm=arm)[0] for arm in range(len(self.rankers)))
+        return all(math.isfinite(item.score) for draft in drafts for item in draft.items)
 
     def observe(
         self,
@@ -250,14 +255,17 @@ class Recommender:
         return self.score_many([(Asker(history=history, **reader), candidates)], at)[0]
 
     def score_many(
-        self, requests: Sequence[tuple[Asker, Sequence[str]]], at: datetime | None = None
+        self,
+        requests: Sequence[tuple[Asker, Sequence[str]]],
+        at: datetime | None = None,
+        arm: int = 0,
     ) -> list[list[float | None]]:
         """Score several readers' candidates, in one batch."""
         if any(isinstance(ids, str) for _, ids in requests):
             raise InputError("candidates takes a list, even of one.")
         if not requests:
             return []
-        edition, askers = self.edition(at), [asker for asker, _ in requests]
+        edition, askers = self.edition(at, arm), [asker for asker, _ in requests]
         asked = edition.requests(askers, self._readers_of(askers), _horizon(edition, at))
         return edition.score(asked, [ids for _, ids in requests])
 
@@ -312,11 +320,17 @@ class Recommender:
                     warnings.warn(f"No article has the {kind} '{name}'.", stacklevel=3)
         return [draft.explained() if query.explain else draft.items for draft, query in drafts]
 
-    def draft_many(self, queries: Sequence[Query], at: datetime | None = None) -> list[Draft]:
+    def draft_many(
+        self, queries: Sequence[Query], at: datetime | None = None, arm: int = 0
+    ) -> list[Draft]:
         """Return the lists of `recommend_many`, without the slow work on their reasons."""
         if not queries:
             return []
-        catalogue, edition, readers = self.catalogue, self.edition(at), self._readers_of(queries)
+        catalogue, edition, readers = (
+            self.catalogue,
+            self.edition(at, arm),
+            self._readers_of(queries),
+        )
         requests = edition.requests(queries, readers, _horizon(edition, at))
         if not len(catalogue):
             return [Draft([], [], [], [], lambda place: None) for _ in queries]
@@ -324,7 +338,7 @@ class Recommender:
         def draft(number: int, made: Selection) -> Draft:
             def reasons(place: int) -> Reasons | None:
                 request = requests.take(np.array([number]))
-                return explain(self.ranker, catalogue, made, request, place)
+                return explain(self.rankers[arm], catalogue, made, request, place)
 
             query, reads = queries[number], made.wish.reads
             items = [
@@ -345,7 +359,7 @@ class Recommender:
         is_out = (columns["published"] <= now) | (columns["published"] == NEVER)
         return columns["present"] & is_recent & is_out & self.catalogue.is_open(slice(None), now)
 
-    def edition(self, at: datetime | None = None) -> Edition:
+    def edition(self, at: datetime | None = None, arm: int = 0) -> Edition:
         """Return what all readers share at a time. That of "now" is reused for up to a second."""
         now, state, edition = to_milliseconds(at), self.signal_state, self._edition
         if at and now < self._latest_at:
@@ -366,7 +380,7 @@ class Recommender:
             edition = self._edition = Edition(self.catalogue, moment, self.readership, rules)
         if at:
             self._latest_at = now
-        return edition
+        return edition.for_challenger(self._scorers[arm]) if arm else edition
 
     def _readers_of(self, askers: Sequence[Asker]) -> list[Reader | None]:
         users = (asker.user for asker in askers)

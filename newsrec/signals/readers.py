@@ -150,6 +150,8 @@ class Reader(Struct, array_like=True, omit_defaults=True, gc=False):
     """The time of the last erasure."""
     erased_marks: bytes = b""
     """The marks of the erased events."""
+    trials: dict[int, tuple[int, int]] = {}
+    """The reader's exposures and clicks in each arm of the latest experiments."""
 
     def copy(self) -> "Reader":
         return replace(self, entries=self.entries.copy())

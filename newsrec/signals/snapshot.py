@@ -16,6 +16,11 @@ from newsrec.signals.state import Tally
 LANDMARKS = 1_000
 
 
+def mapping_between(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return the matrix that best turns one model's coarse vectors into another's."""
+    return np.linalg.lstsq(old, new, rcond=1e-3)[0]
+
+
 @dataclass
 class Snapshot:
     """A tally of observed events. It holds nothing of the counts that a model was saved with."""
@@ -57,7 +62,7 @@ class Snapshot:
             vectors = scorer.articles.coarse[theirs]
             if np.allclose(self.vectors[ours], vectors, atol=1e-5):
                 return
-            mapping = np.linalg.lstsq(self.vectors[ours], vectors, rcond=1e-3)[0]
+            mapping = mapping_between(self.vectors[ours], vectors)
         self.tally.counts = self.tally.counts.with_vectors_mapped(mapping)
 
     def to_bytes(self, scorer: Scorer, keys: np.ndarray) -> bytes:

@@ -31,6 +31,9 @@ def serve(
         list[str] | None, Option(metavar="ORIGIN", help="Its pages may use the script; repeatable.")
     ] = None,
     demo_site: Annotated[bool, Option("--demo-site", help="Serve a news site at /demo/.")] = False,
+    demo_traffic: Annotated[
+        bool, Option("--demo-traffic", help="Fill the store with generated readers.")
+    ] = False,
     host: Annotated[str, Option(help="Any but loopback needs NEWSDESK_API_KEY.")] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535)] = 8000,
     metrics_port: Annotated[int | None, Option(min=1, max=65535, help="For Prometheus.")] = None,
@@ -42,6 +45,7 @@ def serve(
         "articles": articles,
         "site": site or (),
         "demo_site": demo_site,
+        "demo_traffic": demo_traffic,
         "host": host,
         "port": port,
         "metrics_port": metrics_port,
@@ -57,20 +61,22 @@ def serve(
 
 
 @app.command()
-@command(show=show.deployment)
+@command("url", show=show.deployment)
 def deploy(
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="The server reads it.")] = None,
-    rollback: Annotated[bool, Option("--rollback", help="Go back to the model before.")] = False,
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A folder, or popular.")] = None,
+    share: Annotated[float | None, Option(help="Test it on this share of the readers.")] = None,
+    promote: Annotated[bool, Option("--promote", help="Let the challenger serve all.")] = False,
+    rollback: Annotated[bool, Option("--rollback", help="End the test, or else go back.")] = False,
     kind: Annotated[
         Literal["rec", "keywords"] | None,
         Option(help="Which to roll back. By default, the last deployed."),
     ] = None,
-    url: Annotated[
-        str, Option(envvar="NEWSDESK_URL", help="The server.")
-    ] = "http://127.0.0.1:8000",
+    **options: Any,
 ) -> object:
-    """Replace a running server's model, or roll it back, without failing a request."""
-    return pipelines.rec.deploy(model, rollback=rollback, kind=kind, url=url)
+    """Replace or test a running server's model, or roll it back, without failing a request."""
+    return pipelines.rec.deploy(
+        model, share=share, promote=promote, rollback=rollback, kind=kind, **options
+    )
 
 
 @app.command()

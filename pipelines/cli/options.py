@@ -48,6 +48,7 @@ OPTIONS = {
         metavar="URL",
         help="sqlite:///FILE or postgresql://... By default, newsdesk.db in this folder.",
     ),
+    "url": text(envvar="NEWSDESK_URL", help="The server. By default, http://127.0.0.1:8000."),
     # The fields of `Reading`
     "columns": reading(
         list[str],

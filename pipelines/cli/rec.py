@@ -138,3 +138,16 @@ def export(
 ) -> object:
     """Write the serving store as logs that `rec train` reads."""
     return pipelines.rec.export(since=since, until=until, format=format, **options)
+
+
+@app.command()
+@command("store", "url", *SETTINGS, "address", show=show.retraining)
+def retrain(
+    every: Annotated[str | None, Option(metavar="24h", help="Keep doing so.")] = None,
+    share: Annotated[float, Option(help="The share of readers in an experiment.")] = 0.2,
+    days: Annotated[float, Option(help="Learn from no older events.")] = 7,
+    scratch: Annotated[str | None, Option(metavar="PATH", help="On a cluster, a URI.")] = None,
+    **options: Any,
+) -> object:
+    """Continue the serving model on the store's new events, and deploy, test or decline it."""
+    return pipelines.rec.retrain(every=every, share=share, days=days, scratch=scratch, **options)

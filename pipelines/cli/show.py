@@ -214,6 +214,12 @@ def transferred(verb: str, report: Report) -> None:
 
 def deployment(report: Report) -> None:
     say(f"Now serving {report['kind']} model {report['version']}.")
+    if report.get("challenger"):
+        say(f"Model {report['challenger']} is being tested. The console has the verdict.")
+
+
+def retraining(report: Report) -> None:
+    say(f"{report['decision'].capitalize()}. {report['reason']}")
 
 
 def recommendations(report: Report) -> None:

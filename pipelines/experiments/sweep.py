@@ -28,6 +28,7 @@ from pipelines.experiments.runs import changed
 from pipelines.experiments.space import Search
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import session
+from pipelines.runtime.storage import filesystem_for_ray
 from pipelines.stages.train import checkpoints_of, run_name, train
 
 
@@ -101,7 +102,9 @@ def _run(subject: Subject, search: Search, runner: RayRunner, runs: Location) ->
     )
     if tune.Tuner.can_restore(runs.path, runs.filesystem):
         progress.say("Resuming the sweep.")
-        return tune.Tuner.restore(runs.path, trainable, storage_filesystem=runs.filesystem).fit()
+        return tune.Tuner.restore(
+            runs.path, trainable, storage_filesystem=filesystem_for_ray(runs)
+        ).fit()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     searcher: Any = BasicVariantGenerator(random_state=seed, max_concurrent=runner.concurrent)
     if search.method == "optuna":
@@ -125,7 +128,7 @@ def _run(subject: Subject, search: Search, runner: RayRunner, runs: Location) ->
         run_config=tune.RunConfig(
             name=runs.name,
             storage_path=posixpath.dirname(runs.path),
-            storage_filesystem=runs.filesystem,
+            storage_filesystem=filesystem_for_ray(runs),
             callbacks=[_TrialEnds()],
             verbose=0,
             sync_config=tune.SyncConfig(sync_period=5),

@@ -98,3 +98,5 @@ class Deployment(Result):
     """`rec` or `keywords`."""
     version: str
     """The model's version."""
+    challenger: str | None = None
+    """The version that is being tested beside it."""

@@ -195,3 +195,22 @@ class Transfer(Result):
     """How many impressions were written or changed."""
     skipped: dict[str, int] = Field(default_factory=dict)
     """How much of imported logs was left out, by reason."""
+
+
+class Retraining(Result):
+    """What one round of retraining came to."""
+
+    time: str
+    """When it ended."""
+    decision: str
+    """`deployed`, `testing`, `declined`, `waiting` for an experiment, or `skipped`."""
+    reason: str
+    """Why, in words."""
+    serving: str | None = None
+    """The version that was serving."""
+    candidate: str | None = None
+    """The version that was trained, or is being tested."""
+    experiment: int | None = None
+    """The number of the experiment that it started."""
+    figures: dict[str, Row] | None = None
+    """Both models' hit@10 and the candidate's `lead`, at `all` clicks and `unprompted` ones."""

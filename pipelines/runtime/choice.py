@@ -6,10 +6,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
+from newsbase.io.download import is_url
 from newsbase.runner import LocalRunner, Runner, Source
 
 if TYPE_CHECKING:
     from pipelines.runtime.runner import RayRunner
+
+
+def default_address() -> str | None:
+    """Return RAY_ADDRESS, unless it is a dashboard's URL, which only `ray job` can use."""
+    address = os.environ.get("RAY_ADDRESS")
+    return None if is_url(address) else address
 
 
 @contextmanager
@@ -38,7 +45,7 @@ def runner_for(
 ) -> Iterator[Runner]:
     """Yield a runner on Ray if there is an address, several workers or much data."""
     is_small = not is_large and sum(source.size / source.SMALL_BYTES for source in sources) <= 1
-    if is_small and not (address or os.environ.get("RAY_ADDRESS")) and (workers or 1) == 1:
+    if is_small and not (address or default_address()) and (workers or 1) == 1:
         yield LocalRunner()
     else:
         with on_ray(sources, address, workers) as runner:

@@ -19,7 +19,9 @@ from ray.data import DataContext
 
 from newsbase import progress
 from newsbase.errors import InputError
+from newsbase.io.download import is_url
 from pipelines.runtime import ray_private, watchdog
+from pipelines.runtime.choice import default_address
 
 IS_PRIVATE = "NEWSDESK_PRIVATE_RAY"
 """This variable is set in the driver and all workers of a private Ray."""
@@ -91,6 +93,10 @@ def _start_private(stack: ExitStack, dashboard: bool, **options: Any) -> None:
 
 
 def _join(stack: ExitStack, address: str) -> None:
+    if is_url(address):
+        raise InputError(
+            f"{address} takes jobs: ray job submit --address {address} -- newsdesk ..."
+        )
     stack.enter_context(ray_private.environment(EVERYWHERE))
     stack.callback(ray.shutdown)
     try:
@@ -134,7 +140,7 @@ def session(
             if in_main_thread:
                 stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
             stack.enter_context(ray_private.raylet_messages_hidden())
-            address = address or os.environ.get("RAY_ADDRESS") or "local"
+            address = address or default_address() or "local"
             if address == "local":
                 _start_private(stack, dashboard, **private_options)
             else:

@@ -4,6 +4,7 @@ import posixpath
 import signal
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -29,8 +30,14 @@ from pipelines.runtime.capacity import notice_losses
 from pipelines.runtime.rendezvous import FileRendezvous
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import is_private
+from pipelines.runtime.storage import filesystem_for_ray
 
 RESTARTS = 2
+PATIENCE = 30 * 60
+NO_MACHINES = (
+    "The training workers got no machines within half an hour. The cluster may be full, or the "
+    "cloud account may have no quota for GPUs: see `ray status`."
+)
 
 
 def _shards(blocks: Blocks, workers: int) -> list[Shard]:
@@ -130,7 +137,7 @@ def _attempt(job: Job[Any], runner: RayRunner, checkpoint: Location) -> State | 
             run_config=ray.train.RunConfig(
                 name="ray",
                 storage_path=posixpath.dirname(checkpoint.path),
-                storage_filesystem=checkpoint.filesystem,
+                storage_filesystem=filesystem_for_ray(checkpoint),
                 failure_config=ray.train.FailureConfig(controller_failure_limit=0),  # type: ignore[call-arg]
             ),
         )
@@ -140,18 +147,22 @@ def _attempt(job: Job[Any], runner: RayRunner, checkpoint: Location) -> State | 
 
 def train(job: Job[Any], runner: RayRunner, checkpoint: Location) -> State:
     """Train, and start again from the checkpoint when a worker or a machine fails."""
-    failures = 0
+    failures, waiting_since = 0, 0.0
     while True:
         try:
             outcome = _attempt(job, runner, checkpoint)
             break
         except ray.train.TrainingFailedError as error:
             if "startup timed out" in str(error):
+                waiting_since = waiting_since or time.monotonic()
+                if runner.concurrent == 1 and time.monotonic() - waiting_since > PATIENCE:
+                    raise InputError(NO_MACHINES) from None
                 progress.say("The workers are waiting for free cores or GPUs.")
             elif (failures := failures + 1) > RESTARTS:
                 cause = str(error).strip().splitlines()[-1]
                 raise OSError(f"Training failed {failures} times. At last: {cause}") from None
             else:
+                waiting_since = 0.0
                 progress.say("A worker failed, so training starts again from its last checkpoint.")
             notice_losses()
     if isinstance(outcome, InputError):

@@ -27,6 +27,7 @@ from pipelines.runtime.session import session
 from pipelines.stages.rec.day_zero import train_on_articles
 from serve import apps, bootstrap
 from serve.access import Access, is_public
+from serve.demo_traffic import add_traffic
 from serve.engines import ENGINES
 from serve.local_token import token_file
 from serve.settings import API_KEY, ServeSettings, is_loopback
@@ -67,11 +68,12 @@ class Server:
     sites: Sequence[str] = ()
     """The origins whose pages may use the script."""
     demo_site: bool = False
+    demo_traffic: bool = False
 
     def _check(self, host: str, port: int, metrics_port: int | None) -> None:
         if not self.models:
             raise InputError("Give --rec MODEL, --articles FILE or --keywords MODEL.")
-        if (self.sites or self.demo_site) and "rec" not in self.models:
+        if (self.sites or self.demo_site or self.demo_traffic) and "rec" not in self.models:
             raise InputError("A site needs a recommender. Give --rec MODEL or --articles FILE.")
         if not (os.environ.get(API_KEY) or is_loopback(host) or is_public(self.sites)):
             raise InputError(f"Other machines can reach {host}, so set an API key in {API_KEY}.")
@@ -132,6 +134,8 @@ class Server:
         )
         access = Access.of(database := Database(self.store), [*self.sites, *own])
         self._fill(database)
+        if self.demo_traffic:
+            add_traffic(database, self.settings["rec"])
         with ExitStack() as stack:
             # A Ray that is running has its own environment, which decides on the ingress.
             inner, options = (

@@ -8,6 +8,7 @@ from newsbase.io.formats import Format
 from newsbase.io.location import Place
 from serve.settings import ServeSettings
 from serve.store.database import Database
+from serve.store.models import Lineup
 
 
 class Engine(Protocol):
@@ -17,8 +18,15 @@ class Engine(Protocol):
     """Methods to call again and again, each in its own thread, and the seconds between calls."""
     name: str
     version: str
+    lineup: Lineup
 
-    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
+    def __init__(
+        self,
+        model: Place,
+        database: Database,
+        settings: ServeSettings,
+        challenger: Place | None = None,
+    ) -> None:
         """Load the model and catch up with the store. Raise if it cannot serve."""
 
     def health(self) -> dict[str, Any]: ...

@@ -25,6 +25,8 @@ class Counter:
         self.mirror, self.recommender, self.database = mirror, mirror.recommender, mirror.database
         self.settings = self.recommender.ranker.settings
         self._position = Position(-1, 0)
+        self.latest_event = 0
+        """The time of the latest event in the store, or 0."""
 
     def _cutoff(self) -> int:
         return to_milliseconds(None) - self.settings.delay
@@ -85,7 +87,7 @@ class Counter:
         """Begin with the snapshot and the changes since, once the window's articles are loaded."""
         is_due = snapshots.is_due(self.database, self._cutoff())
         snapshot, self._position = self._take_snapshot() if is_due else self._stored_snapshot()
-        self.recommender.readership = snapshot.readership
+        self.recommender.readership, self.latest_event = snapshot.readership, snapshot.tally.latest
         if self.settings.live:
             traffic = snapshot.traffic(self.recommender.ranker.counts.time)
             self.recommender.resume(snapshot.tally, traffic)
@@ -108,6 +110,7 @@ class Counter:
                     self._load_articles_of(events)
                     state.observe(events)
                 self.recommender.readership = self.recommender.readership.adding(events)
+                self.latest_event = int(events.views["time"].max(initial=self.latest_event))
                 self._position = Position(*rows[0][:2])
             if rows:
                 self._position = Position(*rows[0][:2])

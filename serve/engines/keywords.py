@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, ClassVar
 
 from keygen import formats, generator
+from newsbase.errors import InputError
 from newsbase.io.formats import Format
 from newsbase.io.location import Place
 from newsrec.data.records import to_milliseconds
@@ -15,6 +16,7 @@ from serve.settings import ServeSettings
 from serve.store import articles, changes
 from serve.store.changes import Position
 from serve.store.database import Database
+from serve.store.models import Lineup
 
 TAGGED_AT_ONCE = 32
 ROUNDS_OF_TAGS = 16
@@ -28,9 +30,18 @@ class KeywordEngine:
         lambda engine: engine.tag_articles(): 1
     }
 
-    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
+    def __init__(
+        self,
+        model: Place,
+        database: Database,
+        settings: ServeSettings,
+        challenger: Place | None = None,
+    ) -> None:
+        if challenger:
+            raise InputError("Only a recommender can be tested on a share of the readers.")
         self.generator = generator.KeywordGenerator.load(model)
         self.name, self.version = self.generator.name, self.generator.version
+        self.lineup = Lineup(self.version)
         refuse_nan(self.generator.model, model)
         self.generator.generate(["新闻 headline"])  # loads jieba and the index
         self.database, self.settings = database, settings

@@ -4,12 +4,14 @@ import threading
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import pyarrow as pa
 import sqlalchemy as sa
 
 from newsbase.ragged import distinct
 from newsrec import Recommender
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR, MISSING, NEVER
+from newsrec.models.base import Encodings
 from newsrec.recommend.cards import Cards
 from serve.store import articles, changes, rules
 from serve.store.database import Database, pages
@@ -31,7 +33,8 @@ class Mirror:
 
     def __init__(self, recommender: Recommender, database: Database) -> None:
         self.recommender, self.database = recommender, database
-        self.vectors = VectorCache(database, recommender)
+        self._caches = [VectorCache(database, ranker) for ranker in recommender.rankers]
+        self.vectors = self._caches[0]
         self.changing = threading.RLock()
         """Held by whoever changes the catalogue or the counts. Requests never wait for it."""
         self.using = threading.Lock()
@@ -49,23 +52,27 @@ class Mirror:
             self._add(rows)
         self.follow_rules()
 
+    def encoded(self, table: pa.Table) -> list[Encodings]:
+        """Return what each model makes of some articles, from the store if it has that."""
+        return [cache.get(table) for cache in self._caches]
+
     def _add(self, rows: Sequence[sa.Row]) -> None:
         if not rows:
             return
-        encodings = self.vectors.get(table := articles.as_table(rows))
+        encodings = self.encoded(table := articles.as_table(rows))
         stored = {
             "key": np.array([row.key for row in rows]),
             "opens": np.array([row.published or 0 for row in rows]),
             "expires": np.array([_expiry(row) for row in rows]),
         }
-        cards = Cards.of(table, self.recommender.topics_of(table, encodings))
+        cards = Cards.of(table, self.recommender.topics_of(table, encodings[0]))
         with self.using:
             self.recommender.add_encoded(table, encodings, cards, **stored)
 
     def _refresh(self, rows: Sequence[sa.Row]) -> None:
         """Encode without the lock. Then read again, so that no stale row replaces a newer one."""
         if rows:
-            self.vectors.get(articles.as_table(rows))
+            self.encoded(articles.as_table(rows))
             with self.changing:
                 self._add(articles.get(self.database, [row.id for row in rows]))
 

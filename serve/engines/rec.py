@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -25,17 +25,28 @@ from serve.engines.base import refuse_nan
 from serve.engines.counting import Counter
 from serve.engines.feeds import Feed
 from serve.engines.mirror import Mirror
+from serve.list_ids import Origin
 from serve.settings import ServeSettings
 from serve.store import upkeep
 from serve.store.database import Database
+from serve.store.models import Lineup
+
+A = TypeVar("A")
+Q = TypeVar("Q")
 
 
-def load_recommender(model: Place, settings: ServeSettings) -> Recommender:
+def load_ranker(model: Place, settings: ServeSettings) -> Ranker:
     overrides = settings.model_dump(include=set(PROTOCOL_SETTINGS), exclude_none=True)
-    recommender = Recommender.load(model, **overrides)
-    refuse_nan(recommender.ranker.model, model)
-    recommender.window_hours = settings.window_hours
-    return recommender
+    ranker = Ranker.load(model, overrides)
+    refuse_nan(ranker.model, model)
+    return ranker
+
+
+def _by_arm(call: Callable[..., Sequence[A]], asked: Sequence[tuple[int, Q]]) -> list[A]:
+    """Answer each arm's questions in one call, and keep their order."""
+    arms = {arm for arm, _ in asked}
+    answers = {arm: iter(call([q for own, q in asked if own == arm], arm=arm)) for arm in arms}
+    return [next(answers[arm]) for arm, _ in asked]
 
 
 def _warm_up(ranker: Ranker) -> None:
@@ -65,14 +76,24 @@ class RecEngine:
         lambda engine: engine.mirror.forget_old(): 60,
     }
 
-    def __init__(self, model: Place, database: Database, settings: ServeSettings) -> None:
-        self.recommender = load_recommender(model, settings)
+    def __init__(
+        self,
+        model: Place,
+        database: Database,
+        settings: ServeSettings,
+        challenger: Place | None = None,
+    ) -> None:
+        rankers = [load_ranker(each, settings) for each in (model, challenger) if each]
+        self.recommender = Recommender(*rankers)
+        self.recommender.window_hours = settings.window_hours
         self.recommender.counts_on_demand = False
         self.name, self.version = self.recommender.ranker.name, self.recommender.ranker.version
+        self.lineup = Lineup(self.version)
         self.database, self.settings = database, settings
-        self.clicks_needed = max(self.recommender.ranker.settings.history, COMPARED)
+        self.clicks_needed = max(COMPARED, *(ranker.settings.history for ranker in rankers))
         """How many of a reader's newest clicks a list looks at."""
-        _warm_up(self.recommender.ranker)
+        for ranker in rankers:
+            _warm_up(ranker)
         self.mirror = Mirror(self.recommender, database)
         self.counter = Counter(self.mirror)
         self.feeds = [Feed(source, database, settings) for source in settings.feeds]
@@ -80,7 +101,7 @@ class RecEngine:
         self.counter.start()
         self.mirror.follow()
         if not self.recommender.is_sound():
-            raise InputError(f"{model} gives scores that are not finite.")
+            raise InputError(f"{challenger or model} gives scores that are not finite.")
 
     def poll_feeds(self) -> None:
         for feed in self.feeds:
@@ -105,23 +126,33 @@ class RecEngine:
             lacking |= self.mirror.lacking_keys(clicked, self.clicks_needed)
         return lacking
 
-    def score(self, requests: Sequence[tuple[Asker, Sequence[str]]]) -> list[list[float | None]]:
-        with self.mirror.using:
-            return self.recommender.score_many(requests)
+    def origin(self, user: str | None, placement: str | None) -> tuple[int, Origin]:
+        """Return a reader's arm, and what the id of their list is to say."""
+        if (experiment := self.lineup.experiment) is None:
+            return 0, Origin(self.version, placement)
+        arm = experiment.arm_of(user)
+        return arm, Origin(self.recommender.rankers[arm].version, placement, experiment.trial(arm))
 
-    def recommend(self, queries: Sequence[Query]) -> list[Draft]:
+    def score(
+        self, requests: Sequence[tuple[int, tuple[Asker, Sequence[str]]]]
+    ) -> list[list[float | None]]:
         with self.mirror.using:
-            return self.recommender.draft_many(queries)
+            return _by_arm(self.recommender.score_many, requests)
+
+    def recommend(self, queries: Sequence[tuple[int, Query]]) -> list[Draft]:
+        with self.mirror.using:
+            return _by_arm(self.recommender.draft_many, queries)
 
     def listed(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """Return articles as the API lists them, with a missing topic predicted."""
         if not rows:
             return []
         table = pa.Table.from_pylist(rows, schema.ARTICLES)
-        topics = self.recommender.topics_of(table, self.mirror.vectors.get(table))
+        topics = self.recommender.topics_of(table, self.mirror.encoded(table)[0])
         return table.select(["id", "title"]).append_column("topic", [topics]).to_pylist()
 
     def health(self) -> dict[str, Any]:
         with self.mirror.using:
             count = self.recommender.count_in_window()
-        return {"articles": count, "encoded": self.mirror.vectors.encoded}
+        challenger = self.lineup.experiment and self.lineup.experiment.challenger
+        return {"articles": count, "encoded": self.mirror.vectors.encoded, "challenger": challenger}

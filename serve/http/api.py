@@ -9,10 +9,11 @@ from fastapi import FastAPI
 
 from serve.http.batcher import Batcher
 from serve.http.messages import DeployRequest, RollbackRequest
-from serve.http.results import Health, Versioned
+from serve.http.results import Health, Serving
 from serve.settings import ServeSettings
 from serve.slot import Slot
 from serve.store import models
+from serve.store.models import Lineup
 
 E = TypeVar("E")
 Q = TypeVar("Q")
@@ -31,6 +32,12 @@ def per_engine(
     return Batcher(run, settings.max_requests, settings.most_waiting, **options)
 
 
+def _serving(lineup: Lineup) -> Serving:
+    return Serving(
+        model=lineup.version, challenger=lineup.experiment.challenger if lineup.experiment else None
+    )
+
+
 def add_model_routes(app: FastAPI, slot: Slot[Any]) -> None:
     replica = uuid.uuid4().hex[:8]
 
@@ -42,16 +49,23 @@ def add_model_routes(app: FastAPI, slot: Slot[Any]) -> None:
         return Health(**about, replica=replica, **engine.health())
 
     @app.post("/deploy")
-    def deploy(request: DeployRequest) -> Versioned:
-        """Replace the model on every replica. A broken one is refused."""
-        return Versioned(model=slot.deploy(request.model))
+    def deploy(request: DeployRequest) -> Serving:
+        """Replace the model on every replica, or with `share` test it. A broken one is refused."""
+        return _serving(slot.deploy(request.model, request.share, request.replacing))
+
+    if slot.kind.kind == "rec":
+
+        @app.post("/promote")
+        def promote() -> Serving:
+            """End the experiment, and let the challenger serve everyone."""
+            return _serving(slot.promote())
 
     @app.get("/rollback")
     def last_change() -> int:
-        """When the last deployment happened, by the store's clock; 0 if none can be undone."""
+        """The number of the change that a rollback would undo; 0 if there is none."""
         return models.last_change(slot.database, slot.kind.kind)
 
     @app.post("/rollback")
-    def rollback(request: RollbackRequest | None = None) -> Versioned:
-        """Go back to the model before."""
-        return Versioned(model=slot.roll_back(request.undo if request else None))
+    def rollback(request: RollbackRequest | None = None) -> Serving:
+        """End the experiment, or else go back to the model before."""
+        return _serving(slot.roll_back(request.undo if request else None))

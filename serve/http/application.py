@@ -46,7 +46,7 @@ class Api(FastAPI):
         for_anyone: tuple[str, ...] = (),
         **options: Any,
     ) -> None:
-        super().__init__(redoc_url=None, redirect_slashes=False, **options)
+        super().__init__(openapi_url=None, redirect_slashes=False, **options)
         self.access, self._guard = access, Guard(access, limiter, for_anyone)
         self._busy: dict[str, tuple[type[BaseModel], Busy]] = {}
         for kind in EXPECTED:

@@ -9,6 +9,7 @@ import fastapi
 from fastapi import FastAPI, HTTPException, Response
 
 from newsbase.errors import InputError
+from newsbase.text.scripts import can_read
 from newsrec.data.records import AS_JSON, to_datetime, to_milliseconds
 from newsrec.data.times import zone
 from serve.access import Role
@@ -68,15 +69,20 @@ def add_article_routes(app: FastAPI, slot: Slot[RecEngine]) -> None:
             listed = [e for e in listed if e["id"] not in embargoed or "title" in given[e["id"]]]
         return answer({"stored": len(rows), "articles": listed, "embargoed": embargoed})
 
-    @app.get("/articles", response_model=results.Articles)
+    @app.get("/articles", response_model=results.FoundArticles)
     def search(
         caller: Caller,
         q: Annotated[str, fastapi.Query(max_length=200, pattern=m.TEXT)] = "",
         limit: Annotated[int, fastapi.Query(ge=1, le=100)] = 20,
+        offset: Annotated[int, fastapi.Query(ge=0, le=100_000)] = 0,
     ) -> Response:
-        """The newest articles whose title holds every word of `q`."""
-        rows = [row._asdict() for row in articles.search(database, q, limit, caller == Role.ADMIN)]
-        return answer({"articles": slot.engine.listed(rows), "embargoed": under_embargo(rows)})
+        """The articles whose title holds every word of `q`: whole words first, then the newest."""
+        found, total = articles.search(
+            database, q, range(offset, offset + limit), caller == Role.ADMIN
+        )
+        rows = [row._asdict() for row in found]
+        listed = {"articles": slot.engine.listed(rows), "embargoed": under_embargo(rows)}
+        return answer(listed | {"total": total})
 
     @app.get("/articles/{id:path}", response_model=results.StoredArticle, responses=NO_SUCH_ARTICLE)
     def get_article(id: m.IdInPath, caller: Caller) -> Response:
@@ -108,5 +114,9 @@ def add_article_routes(app: FastAPI, slot: Slot[RecEngine]) -> None:
         """The predicted topic of each title."""
         engine = slot.engine
         return results.PredictedTopics(
-            topics=engine.recommender.topics(request.titles), model=engine.version
+            topics=engine.recommender.topics(request.titles),
+            readable=[
+                can_read(engine.recommender.ranker.scripts, title) for title in request.titles
+            ],
+            model=engine.version,
         )

@@ -11,15 +11,16 @@ from starlette.types import Receive, Scope
 from serve import local_token
 from serve.access import Access, Role
 from serve.http.answers import RETRY, answer
+from serve.http.docs import ASSETS
 from serve.http.limiter import Limiter
 from serve.http.messages import MAX_BODY, MAX_SITE_BODY
 from serve.settings import is_loopback
 
-PUBLIC = ("/", "/health", "/docs", "/openapi.json")
+PUBLIC = ("/", "/health", "/docs", "/openapi.json", *(f"/{name}" for name in ASSETS))
 """The paths that need no key. They hold no data, and browsers and load balancers send none."""
 FOR_SITES = ("/recommend", "/similar", "/trending", "/events", "/readers")
 """The routes to which the site key may post."""
-CHANGE_THE_MODEL = ("/deploy", "/rollback")
+CHANGE_THE_MODEL = ("/deploy", "/promote", "/rollback")
 BODY_SECONDS, CROWDED_SECONDS = 10, 2
 MANY_UPLOADS = 256
 PREFLIGHT = {

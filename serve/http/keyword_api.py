@@ -2,8 +2,10 @@
 
 from fastapi import FastAPI, Response
 
+from newsbase.text.scripts import can_read
 from serve.access import Access
 from serve.engines.keywords import KeywordEngine
+from serve.http import docs
 from serve.http.answers import answer
 from serve.http.api import add_model_routes, per_engine
 from serve.http.application import Api, Caller
@@ -21,7 +23,10 @@ def keyword_api(slot: Slot[KeywordEngine], access: Access) -> FastAPI:
         """Each title's keywords, best first."""
         engine = slot.engine
         found = await generating.ask((engine, (request.titles, request.k)))
-        return answer({"results": [{"keywords": each} for each in found], "model": engine.version})
+        readable = [can_read(engine.generator.scripts, title) for title in request.titles]
+        each = [{"keywords": k, "readable": r} for k, r in zip(found, readable, strict=True)]
+        return answer({"results": each, "model": engine.version})
 
     add_model_routes(app, slot)
+    docs.add_docs(app, docs.keyword_examples(slot.engine.version))
     return app

@@ -104,6 +104,12 @@ class Reader(Named):
     history: Ids | None = None
     """Article ids, oldest first. Beside a named reader: clicks that may not have arrived yet."""
 
+    @model_validator(mode="after")
+    def _fits_an_id(self) -> Self:
+        if self.placement and len(self.placement.encode()) > PLACEMENT_BYTES:
+            raise ValueError(f"a list's placement has at most {PLACEMENT_BYTES} bytes")
+        return self
+
 
 class ScoreRequest(Reader):
     candidates: Ids
@@ -127,8 +133,6 @@ class RecommendRequest(Reader):
     def _few_explained(self) -> Self:
         if self.explain and self.k > MAX_EXPLAINED:
             raise ValueError(f"with explain, k is at most {MAX_EXPLAINED}")
-        if self.placement and len(self.placement.encode()) > PLACEMENT_BYTES:
-            raise ValueError(f"a list's placement has at most {PLACEMENT_BYTES} bytes")
         return self
 
 
@@ -213,7 +217,11 @@ class KeywordsRequest(TitlesRequest):
 
 class DeployRequest(Message):
     model: Annotated[str, StringConstraints(min_length=1, max_length=4096, pattern=TEXT)]
-    """A model folder that the server can read."""
+    """A model folder that the server can read, `store:VERSION` or `popular`."""
+    share: float | None = Field(None, gt=0, lt=1)
+    """The share of readers on whom to test it, as a challenger."""
+    replacing: Id | None = None
+    """The version that must be serving now."""
 
 
 class RollbackRequest(Message):

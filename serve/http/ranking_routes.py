@@ -1,5 +1,6 @@
 """The routes that score and recommend."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from serve.http.api import per_engine
 from serve.http.application import Api, Caller
 from serve.http.batcher import Batcher
 from serve.http.cursors import cursor_of, keys_in
-from serve.list_ids import new_list_id
+from serve.list_ids import TRENDING, Origin, new_list_id
 from serve.slot import Slot
 from serve.store import readers
 from serve.store.database import SILENCE, Unavailable
@@ -48,10 +49,13 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
     fetching = per_engine(_fetch, settings, deadline=FETCH_SECONDS)
 
     async def prepared(
-        engine: RecEngine, request: m.Reader, caller: Role, ids: list[str], keys: Sequence[int] = ()
+        engine: RecEngine,
+        request: m.Reader,
+        user: str | None,
+        ids: list[str],
+        keys: Sequence[int] = (),
     ) -> tuple[dict[str, Any], bool]:
         """Load a request's articles. Return the fields of its `Asker`, and if the store failed."""
-        user = app.access.reader(request.user, request.token, caller)
         history, reader, degraded = m.cleaned(request.history or [], settings), None, False
         try:
             if user is not None:
@@ -72,24 +76,34 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
             raise Forbidden(
                 f"The site key gets no reasons, and gives at most {m.MAX_SITE_LIST} clicks."
             )
-        engine, shown = slot.engine, keys_in(request.after)
+        engine, shown, start = slot.engine, keys_in(request.after), time.perf_counter()
+        user = app.access.reader(request.user, request.token, caller)
+        arm, origin = engine.origin(user, request.placement)
+        if request.explain and user is None:  # an editor's preview, which must not change by lot
+            arm, origin = 0, Origin(engine.version, request.placement)
+        version = origin.model
+        if "hours" in kind:
+            arm, origin = 0, Origin(TRENDING, request.placement)
         source = [kind["article"]] if "article" in kind else []
-        fields, degraded = await prepared(engine, request, caller, source, shown)
+        fields, degraded = await prepared(engine, request, user, source, shown)
         fields |= {name: getattr(request, name) for name in FILTERS}
         k, blocked = min(request.k, LONGEST_LIST - len(shown)), m.cleaned(request.blocked, settings)
         if source and engine.unknown(source):  # here, since a failure would split its whole batch
             raise UnknownArticle
         query = Query(k=k, blocked=blocked, after_keys=shown, **fields, **kind)
-        draft = await listing.ask((engine, query))
+        draft = await listing.ask((engine, (arm, query)))
+        slot.monitor.seconds.append(time.perf_counter() - start)
+        if degraded:
+            slot.monitor.count("fallbacks", str(origin.model))
         has_more = len(draft.keys) == k and len(shown) + k < LONGEST_LIST
         return answer(
             {
-                "id": new_list_id(engine.version, request.placement),
+                "id": new_list_id(origin),
                 "items": await explaining.ask(draft) if request.explain else draft.items,
                 "next": cursor_of(shown + draft.keys) if has_more else None,
                 "unknown_topics": draft.unknown_topics,
                 "unknown_fields": draft.unknown_fields,
-                "model": engine.version,
+                "model": version,
                 "degraded": degraded,
             }
         )
@@ -113,9 +127,13 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
     async def score(request: m.ScoreRequest, caller: Caller) -> Response:
         """Scores in candidate order; null for an unknown id."""
         engine, candidates = slot.engine, m.cleaned(request.candidates, settings)
-        fields, degraded = await prepared(engine, request, caller, candidates)
-        scores = await scoring.ask((engine, (Asker(**fields), candidates)))
+        user = app.access.reader(request.user, request.token, caller)
+        arm, origin = engine.origin(user, request.placement)
+        fields, degraded = await prepared(engine, request, user, candidates)
+        if degraded:
+            slot.monitor.count("fallbacks", str(origin.model))
+        scores = await scoring.ask((engine, (arm, (Asker(**fields), candidates))))
         unknown = [each for each, score in zip(candidates, scores, strict=True) if score is None]
         unknown += sorted(engine.unknown(m.cleaned(request.history or [], settings)))
-        about = {"unknown": list(dict.fromkeys(unknown)), "model": engine.version}
-        return answer({"scores": scores, **about, "degraded": degraded})
+        about = {"unknown": list(dict.fromkeys(unknown)), "model": origin.model}
+        return answer({"id": new_list_id(origin), "scores": scores, **about, "degraded": degraded})

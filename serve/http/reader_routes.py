@@ -16,10 +16,11 @@ from serve.http import results
 from serve.http.answers import answer
 from serve.http.application import Api, Caller
 from serve.http.batcher import Batcher
-from serve.list_ids import origin_of
+from serve.list_ids import TRENDING, origin_of
 from serve.slot import Slot
 from serve.store import articles, readers
 from serve.store.events import Recorder
+from serve.store.tallies import Tallies
 
 WRITE_SECONDS = 5
 """A write that takes longer gets 503. It may still be stored, and sending it again does no harm."""
@@ -27,7 +28,12 @@ WRITE_SECONDS = 5
 
 def add_reader_routes(app: Api, slot: Slot[RecEngine]) -> None:
     database, settings, timezone = slot.database, slot.settings, zone(slot.settings.timezone)
-    recorder = Recorder(database)
+
+    def count(tallies: Tallies) -> None:
+        versions = [ranker.version for ranker in slot.engine.recommender.rankers]
+        slot.monitor.count_events(tallies, [*versions, TRENDING])
+
+    recorder = Recorder(database, count)
 
     def record(requests: list[list[Event]]) -> list[None]:
         recorder.record([event for request in requests for event in request])
@@ -61,6 +67,8 @@ def add_reader_routes(app: Api, slot: Slot[RecEngine]) -> None:
         events = [event_of(place, e, caller, now) for place, e in enumerate(request.events)]
         if unknown := slot.engine.unknown(set(chain.from_iterable(map(Event.ids, events)))):
             unknown = await finding.ask(unknown)
+        if caller != Role.SITE or any(event.shown for event in events):  # any page reports a view
+            slot.monitor.unknown.append(bool(unknown))
         if unknown and caller == Role.SITE:  # or anyone could fill the store with made-up ids
             known = (e.with_ids(lambda each: None if each in unknown else each) for e in events)
             events = [event for event in known if event.shown or event.clicked or event.dismissed]
@@ -68,7 +76,7 @@ def add_reader_routes(app: Api, slot: Slot[RecEngine]) -> None:
             await recording.ask(events)
         return answer({"stored": len(events), "unknown": sorted(unknown)})
 
-    @app.post("/readers")
+    @app.post("/readers", include_in_schema=bool(app.access.sites))
     async def new_reader() -> results.NewReader:
         """A random id for a browser, and the token with which the site key can use it."""
         user, token = app.access.new_reader()

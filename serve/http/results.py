@@ -1,10 +1,12 @@
 """The shapes of answers, for the API's docs."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel
 
 from keygen.generator import Keyword
+from newsrec.evaluation.ab_test import Verdict
 from newsrec.recommend.items import Recommendation
 from serve.http.messages import Placed, PostedArticle, PostedRule
 
@@ -14,7 +16,12 @@ class Versioned(BaseModel):
     """The version that answered."""
 
 
-class Health(Versioned):
+class Serving(Versioned):
+    challenger: str | None = None
+    """The version that is being tested."""
+
+
+class Health(Serving):
     name: str
     store: bool
     """Whether the store answered just now."""
@@ -26,6 +33,8 @@ class Health(Versioned):
 
 
 class Scores(Versioned):
+    id: str
+    """Send it as the `id` of the events of a list that is made from these scores."""
     scores: list[float | None]
     unknown: list[str]
     """Ids of no known article, and candidates that are deleted, expired or under embargo."""
@@ -56,6 +65,11 @@ class Articles(BaseModel):
     articles: list[Listed]
     embargoed: list[str]
     """The ids of those whose `published` is still to come."""
+
+
+class FoundArticles(Articles):
+    total: int
+    """How many articles match."""
 
 
 class Stored(BaseModel):
@@ -130,6 +144,8 @@ class StoredReader(BaseModel):
     """The clicked articles, oldest first."""
     impressions: list[StoredImpression]
     dismissed: list[Dated]
+    experiments: list[dict[str, Any]]
+    """The reader's `arm`, `exposures` and `clicks` in the latest experiments."""
     erased: datetime | None
     """When the reader was last erased."""
 
@@ -140,11 +156,60 @@ class Deleted(BaseModel):
 
 class PredictedTopics(Versioned):
     topics: list[str]
+    readable: list[bool]
+    """False for a title in a script that the model was not trained on. Its topic is a guess."""
 
 
 class KeywordResult(BaseModel):
     keywords: list[Keyword]
+    readable: bool
+    """False for a title in a script that the model was not trained on. It gets only its words."""
 
 
 class KeywordResults(Versioned):
     results: list[KeywordResult]
+
+
+class Rates(BaseModel):
+    lists: int
+    exposures: int
+    clicks: int
+    click_rate: float | None
+    """Clicks over exposures."""
+
+
+class StatsRow(Rates):
+    hour: datetime | None = None
+    model: str | None = None
+    """Null for events that lack the id of a list."""
+    placement: str | None = None
+    interval: tuple[float, float] | None
+    """95%, with lists taken as independent."""
+    page_views: int
+
+
+class Arm(Rates, Versioned):
+    readers: int
+
+
+class ExperimentReport(BaseModel):
+    id: int
+    share: float
+    started: datetime
+    ended: datetime | None
+    outcome: str | None
+    control: Arm
+    challenger: Arm
+    difference: float | None
+    """The challenger's click rate less the control's."""
+    interval: tuple[float, float] | None
+    """95% over all looks, with readers taken as independent."""
+    verdict: Verdict
+    summary: str
+
+
+class Stats(BaseModel):
+    rows: list[StatsRow]
+    total: StatsRow
+    experiment: ExperimentReport | None
+    """The running one, over all its time."""

@@ -1,6 +1,7 @@
 """Articles in the store."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -141,8 +142,8 @@ def changed_between(database: Database, after: int, through: int) -> Iterator[Se
 
 
 def everything(database: Database) -> Iterator[Sequence[sa.Row]]:
-    """Yield a row for every key. That of an id that was never posted has only the id."""
-    columns = [key_table.c.id, *(column for column in articles.columns if column.name != "id")]
+    """Yield a row for every key. That of an id that was never posted has only id and key."""
+    columns = [*key_table.columns, *(column for column in articles.columns if column.name != "id")]
     query = sa.select(*columns).outerjoin_from(key_table, articles, key_table.c.id == articles.c.id)
     return database.paged(query, key_table.c.id)
 
@@ -154,15 +155,25 @@ def existing(database: Database, ids: Sequence[str]) -> set[str]:
     return {row.id for rows in found for row in rows if not is_embargoed(row.published)}
 
 
-def search(database: Database, text: str, limit: int, with_embargoed: bool) -> Sequence[sa.Row]:
-    """Return the newest articles whose title holds every word of the text, if they may be shown."""
-    holds = (articles.c.folded_title.contains(w, autoescape=True) for w in fold(tidy(text)).split())
-    now = to_milliseconds(None)
-    is_open = sa.func.coalesce(articles.c.expires, schema.NEVER) > now
+def search(
+    database: Database, text: str, places: range, with_embargoed: bool
+) -> tuple[Sequence[sa.Row], int]:
+    """Return some of the articles whose title holds every word, and how many there are in all.
+
+    Those that hold them as whole words come first, and then the newest.
+    """
+    words, title, now = fold(tidy(text)).split(), articles.c.folded_title, to_milliseconds(None)
+    holds = [title.contains(word, autoescape=True) for word in words]
+    holds += [~articles.c.deleted, sa.func.coalesce(articles.c.expires, schema.NEVER) > now]
     if not with_embargoed:
-        is_open &= sa.func.coalesce(articles.c.published, 0) <= now
-    query = sa.select(articles).where(~articles.c.deleted, is_open, *holds)
-    return database.rows(query.order_by(articles.c.added.desc()).limit(limit))
+        holds.append(sa.func.coalesce(articles.c.published, 0) <= now)
+    whole = [title.regexp_match(rf"(^|\W){re.escape(word)}(\W|$)") for word in words]
+    order = [sa.and_(*whole).desc()] if words else []
+    query = (
+        sa.select(articles).where(*holds).order_by(*order, articles.c.added.desc(), articles.c.id)
+    )
+    ((total,),) = database.rows(sa.select(sa.func.count()).select_from(articles).where(*holds))
+    return database.rows(query.offset(places.start).limit(len(places))), total
 
 
 def untagged(database: Database, after: int, since: int, size: int) -> Iterator[Sequence[sa.Row]]:

@@ -103,13 +103,19 @@ def new_engine(url: sa.URL, is_patient: bool = False) -> sa.Engine:
     return engine
 
 
-def put(connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]]) -> None:
-    """Insert rows that have a value for each column, or replace those with the same keys."""
+def put(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[tuple[Any, ...]],
+    adding: bool = False,
+) -> None:
+    """Insert rows that have a value for each column. They replace or add to those of their keys."""
     if not rows:
         return
     names = [f'"{column.name}"' for column in table.columns]
     key = ", ".join(f'"{column.name}"' for column in table.primary_key)
-    others = [f'"{c.name}" = excluded."{c.name}"' for c in table.columns if not c.primary_key]
+    form = '"{0}" = excluded."{0}"' + (f' + {table.name}."{{0}}"' if adding else "")
+    others = [form.format(column.name) for column in table.columns if not column.primary_key]
     action = f"UPDATE SET {', '.join(others)}" if others else "NOTHING"
     start, end = (
         f"INSERT INTO {table.name} ({', '.join(names)})",

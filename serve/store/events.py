@@ -1,7 +1,7 @@
 """Writing events into their readers' records."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain, filterfalse
 
 import sqlalchemy as sa
@@ -13,6 +13,7 @@ from serve.store import changes, dialects, keys, records
 from serve.store.changes import Position
 from serve.store.database import Database, Write, pages
 from serve.store.tables import readers
+from serve.store.tallies import Tallies
 
 CACHED_KEYS = 500_000
 MARKED_PAGES = -(-MOST_MARKS // records.PAGE_ENTRIES)
@@ -41,8 +42,10 @@ def _change(
 class Recorder:
     """Writes events. It caches the keys of articles, and is for one thread."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(
+        self, database: Database, on_commit: Callable[[Tallies], None] = lambda tallies: None
+    ) -> None:
+        self.database, self._on_commit = database, on_commit
         self._keys: dict[str, int] = {}
         self._position = Position(-1, 0)
         """The last write. If the store has lost it, the cached keys may be another's by now."""
@@ -64,12 +67,19 @@ class Recorder:
                 cached.update(
                     keys.assign(write.connection, set(filterfalse(cached.__contains__, ids)))
                 )
-                count += _record(write, page, cached, is_whole)
+                count += _record(write, page, cached, is_whole, tallies := Tallies())
             self._keys, self._position = cached, Position(write.seq, write.written)
+            self._on_commit(tallies)
         return count
 
 
-def _record(write: Write, events: Sequence[Event], known: Mapping[str, int], is_whole: bool) -> int:
+def _record(
+    write: Write,
+    events: Sequence[Event],
+    known: Mapping[str, int],
+    is_whole: bool,
+    tallies: Tallies,
+) -> int:
     by_reader: dict[bytes, list[Event]] = defaultdict(list)
     for event in events:
         by_reader[records.address(records.owner_of(event, is_whole))].append(event)
@@ -81,6 +91,7 @@ def _record(write: Write, events: Sequence[Event], known: Mapping[str, int], is_
             continue
         parts = [Entry.of(event, known) for event in own if event.shown or event.clicked]
         found.append(change := _change(write.connection, address, reader, parts, is_whole))
+        tallies.add(change)
         after = change.after
         for event in own:
             if event.dismissed:
@@ -92,6 +103,7 @@ def _record(write: Write, events: Sequence[Event], known: Mapping[str, int], is_
             after.name = own[0].reader
             rows += records.rows_of(address, after)
     dialects.put(write.connection, readers, rows)
+    tallies.write(write.connection)
     if len((counted := events_of(found)).views):
         write.latest, write.events = int(counted.views["time"].max()), counted.packed()
     return sum(len(each.after.entries) - len(each.before.entries) for each in found)

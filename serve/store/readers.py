@@ -12,6 +12,7 @@ from newsrec.signals.readers import MOST_MARKS, Reader, mark_of, unpacked
 from serve.list_ids import origin_of
 from serve.store import dialects, keys, records
 from serve.store.database import Database, pages
+from serve.store.experiments import ARMS
 from serve.store.tables import readers
 
 Range = tuple[bytes, bytes]
@@ -90,6 +91,10 @@ def describe(database: Database, name: str) -> dict[str, Any]:
         "history": named(reader.click_keys),
         "impressions": impressions,
         "dismissed": [{"id": ids[k], "time": to_datetime(t)} for k, t in reader.dismissed.items()],
+        "experiments": [
+            {"experiment": trial // 2, "arm": ARMS[trial % 2], "exposures": shown, "clicks": clicks}
+            for trial, (shown, clicks) in reader.trials.items()
+        ],
         "erased": to_datetime(reader.erased) if reader.erased else None,
     }
 

@@ -8,6 +8,13 @@ from serve.store import dialects
 from serve.store.database import Database
 from serve.store.tables import secrets
 
+GENERATED = "generated traffic"
+"""A store that has this secret holds no real reader."""
+
+
+def is_generated(database: Database) -> bool:
+    return bool(database.rows(sa.select(secrets).where(secrets.c.name == GENERATED)))
+
 
 def secret(database: Database, name: str, size: int = 32) -> str:
     """Return the named secret, which the first call makes from `size` random bytes."""

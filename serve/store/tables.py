@@ -1,6 +1,16 @@
 """The store's schema. Times are milliseconds since 1970, UTC, and JSON is kept as text."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 
@@ -115,6 +125,49 @@ deployments = Table(
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     Column("kind", Text, nullable=False),
     Column("model", Text, nullable=False),
+    Column("time", BigInteger),  # the first release kept none
+)
+
+# At most one has not ended.
+experiments = Table(
+    "newsdesk_experiments",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("control", Text, nullable=False),
+    Column("challenger", Text, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("started", BigInteger, nullable=False),
+    Column("ended", BigInteger),
+    Column("outcome", Text),
+)
+
+SUMS = ("units", "exposures", "clicks", "exposures_squared", "clicks_squared", "products")
+"""The fields of `Totals`."""
+
+# Sums over lists, and the number of page views. An unknown model or placement is empty.
+hours = Table(
+    "newsdesk_hours",
+    metadata,
+    Column("hour", BigInteger, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("placement", Text, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in (*SUMS, "views")),
+)
+
+# Sums over the readers in each arm of an experiment.
+trials = Table(
+    "newsdesk_trials",
+    metadata,
+    Column("trial", BigInteger, primary_key=True, autoincrement=False),
+    *(Column(name, BigInteger, nullable=False) for name in (*SUMS, "lists")),
+)
+
+# What retraining decided, and why.
+decisions = Table(
+    "newsdesk_decisions",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("decision", Text, nullable=False),
 )
 
 # Models that were rolled back, and not deployed again since.

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from newsrec.data.records import to_milliseconds
 from newsrec.data.schema import HOUR
 from serve.settings import ServeSettings
-from serve.store import dialects, readers, snapshots
+from serve.store import dialects, models, readers, snapshots
 from serve.store.database import Database
-from serve.store.tables import changes, chores, deployments, vectors
+from serve.store.tables import changes, chores, vectors
 
 SWEEP_EVERY = 6 * HOUR
 VECTOR_HOURS = 30 * 24
@@ -28,6 +28,11 @@ def claim(database: Database, chore: str, now: int, every: int) -> bool:
             return False
         dialects.put(write.connection, chores, [(chore, now)])
     return True
+
+
+def renew(database: Database, chore: str, now: int) -> None:
+    with database.transaction() as connection:
+        dialects.put(connection, chores, [(chore, now)])
 
 
 def release(database: Database, chore: str) -> None:
@@ -54,7 +59,7 @@ def sweep(database: Database, settings: ServeSettings) -> None:
     snapshots.prune(database)
     if claim(database, "vectors", now, SWEEP_EVERY):
         unused = now - round((settings.window_hours + VECTOR_HOURS) * HOUR)
-        is_retired = vectors.c.model.not_in(sa.select(deployments.c.model))
+        is_retired = vectors.c.model.not_in(models.in_use())
         is_settled = vectors.c.stored < now - HOUR  # or its deployment may be under way
         database.delete(vectors, (is_retired & is_settled) | (vectors.c.stored < unused))
     if settings.retention_days is not None:

@@ -9,23 +9,23 @@ import sqlalchemy as sa
 import torch
 
 from newsbase.text.transforms import Apply, directly
-from newsrec import Recommender
 from newsrec.data.records import articles_table, to_milliseconds
 from newsrec.data.schema import text_keys
 from newsrec.models.base import Encodings
+from newsrec.ranker import Ranker
 from serve.store import dialects
 from serve.store.database import Database, Unavailable, pages
 from serve.store.tables import vectors
 
 
 class VectorCache:
-    def __init__(self, database: Database, recommender: Recommender) -> None:
-        self.database, self.recommender = database, recommender
-        self.version = recommender.ranker.version
+    def __init__(self, database: Database, ranker: Ranker) -> None:
+        self.database, self.ranker = database, ranker
+        self.version = ranker.version
         self.encoded = 0
         """How many articles were not in the cache."""
         # This also loads the encoder, so that the first posted article need not wait for it.
-        probe = recommender.ranker.encode(articles_table([{"id": "-", "title": "A headline"}]))
+        probe = ranker.encode(articles_table([{"id": "-", "title": "A headline"}]))
         self.shapes = {name: probe[name].shape[1:] for name in sorted(probe)}
 
     def get(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
@@ -38,7 +38,7 @@ class VectorCache:
             for row in self.database.rows(query.where(vectors.c.content.in_(page)))
         }
         if missing := {key: row for row, key in enumerate(keys) if key not in data}:
-            fresh = self.recommender.ranker.encode(articles.take(list(missing.values())), apply)
+            fresh = self.ranker.encode(articles.take(list(missing.values())), apply)
             matrix = torch.cat([fresh[name].reshape(len(missing), -1) for name in self.shapes], 1)
             data |= zip(missing, map(bytes, matrix.numpy().astype("<f4")), strict=True)
             self.encoded += len(missing)

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from newsrec.signals.changes import Change, events_of
 from newsrec.signals.readers import Entry, Event, Reader
 from serve.store import records
+from serve.store.tallies import Tallies
 
 NEW_TABLES = """
 CREATE TABLE newsdesk_changes
@@ -40,9 +41,19 @@ ALTER TABLE newsdesk_articles ADD COLUMN predicted_tags TEXT;
 CREATE TABLE newsdesk_rules
     (name TEXT NOT NULL PRIMARY KEY, seq BIGINT NOT NULL, rule TEXT NOT NULL);
 CREATE TABLE newsdesk_secrets (name TEXT NOT NULL PRIMARY KEY, value TEXT NOT NULL);
+ALTER TABLE newsdesk_deployments ADD COLUMN time BIGINT;
+CREATE TABLE newsdesk_experiments (seq BIGINT NOT NULL PRIMARY KEY, control TEXT NOT NULL,
+    challenger TEXT NOT NULL, share DOUBLE PRECISION NOT NULL, started BIGINT NOT NULL,
+    ended BIGINT, outcome TEXT);
+CREATE TABLE newsdesk_hours (hour BIGINT NOT NULL, model TEXT NOT NULL, placement TEXT NOT NULL,
+    SUMS, views BIGINT NOT NULL, PRIMARY KEY (hour, model, placement));
+CREATE TABLE newsdesk_trials (trial BIGINT NOT NULL PRIMARY KEY, SUMS, lists BIGINT NOT NULL);
+CREATE TABLE newsdesk_decisions (seq BIGINT NOT NULL PRIMARY KEY, decision TEXT NOT NULL);
 DROP TABLE newsdesk_feedback;
 DROP TABLE newsdesk_reads
 """
+SUMS = """units BIGINT NOT NULL, exposures BIGINT NOT NULL, clicks BIGINT NOT NULL,
+    exposures_squared BIGINT NOT NULL, clicks_squared BIGINT NOT NULL, products BIGINT NOT NULL"""
 _IMPRESSIONS = sa.table(
     "newsdesk_impressions",
     *map(sa.column, ("id", "reader", "time")),
@@ -78,7 +89,7 @@ def _changes(connection: sa.Connection, keys: Mapping[str, int]) -> Iterator[tup
 
 def migrate(connection: sa.Connection) -> None:
     binary = "BLOB" if connection.dialect.name == "sqlite" else "BYTEA"
-    for statement in NEW_TABLES.replace("BLOB", binary).split(";"):
+    for statement in NEW_TABLES.replace("BLOB", binary).replace("SUMS", SUMS).split(";"):
         connection.exec_driver_sql(statement)
     ids = sorted(connection.scalars(sa.text("SELECT id FROM newsdesk_articles")))
     keys = defaultdict(count(len(ids) + 1).__next__, zip(ids, count(1)))
@@ -87,6 +98,7 @@ def migrate(connection: sa.Connection) -> None:
     _insert(connection, *log, [(clock, time.time_ns(), 0, None)])
     changes = _changes(connection, keys)
     while page := dict(islice(changes, 200)):
+        Tallies.of(page.values()).write(connection)
         rows = [row for key, each in page.items() for row in records.rows_of(key, each.after)]
         _insert(connection, "newsdesk_readers", "reader page earliest latest data", rows)
         events, clock = events_of(page.values()), clock + 1

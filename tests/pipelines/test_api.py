@@ -180,7 +180,15 @@ def test_every_command_has_a_function_that_documents_its_options(module, name, c
     parameters = inspect.signature(function).parameters
     renamed = {"path": "data", "file": "titles", "settings": "config"}
     options = {renamed.get(each.name, each.name) for each in command.params} - {"as_json", "title"}
-    by_keyword = {"attributes", "clean_urls", "columns", "encoding", "timezone", "date_order", "keyword_separator"}
+    by_keyword = {
+        "attributes",
+        "clean_urls",
+        "columns",
+        "encoding",
+        "timezone",
+        "date_order",
+        "keyword_separator",
+    }
     if name == "check":
         by_keyword |= {"articles", "since", "until"}
     assert options - parameters.keys() <= (by_keyword if "options" in parameters else set())

@@ -1,8 +1,11 @@
 """Two Ray nodes on this machine, which share nothing but an S3 server on loopback."""
 
+import gzip
 import json
 import os
+import random
 import shlex
+import shutil
 import subprocess
 import sys
 import uuid
@@ -13,11 +16,15 @@ import boto3
 import pytest
 import requests
 import yaml
+from moto.s3.models import S3Backend
+from moto.s3.responses import S3Response
 from moto.server import ThreadedMotoServer
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.cluster_utils import Cluster
 
 from newsbase.errors import InputError
+from newsbase.io.files import File
+from newsbase.io.location import Location
 from pipelines.runtime.capacity import Capacity
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import IS_PRIVATE, private_environment
@@ -78,23 +85,35 @@ def environment(tmp_path):
 
 
 @pytest.fixture
-def two_nodes(environment, logs, corpus):
+def rights_to_a_prefix():
+    """Under a policy for one prefix, S3 refuses to say whether the bucket exists."""
+    with mock.patch.object(S3Response, "head_bucket", return_value=(403, {}, "")):
+        yield
+
+
+@pytest.fixture
+def s3(environment):
     server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
     server.start()
     environment["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{port}"
     requests.post(f"http://127.0.0.1:{port}/moto-api/reset")
     (s3 := boto3.client("s3")).create_bucket(Bucket="news")
+    yield s3
+    server.stop()
+
+
+@pytest.fixture
+def two_nodes(s3, logs, corpus):
     nodes = TwoNodes(s3, free_port())
     nodes.upload(logs, "logs")
     nodes.upload(corpus, "corpus")
     yield nodes
     with mock.patch("ray.experimental.internal_kv._internal_kv_reset"):  # this process's own Ray
         nodes.cluster.shutdown()
-    server.stop()
 
 
 @pytest.mark.slow
-def test_training_outlives_a_node(two_nodes):
+def test_training_outlives_a_node(two_nodes, rights_to_a_prefix):
     settings = shlex.join(as_options(tiny("tanr", epochs=6)))
     driver = two_nodes.start(
         "rec prepare s3://news/logs/train --out s3://news/data",
@@ -179,6 +198,53 @@ def test_a_submitted_job_and_serve_deploy(serving_environment, two_nodes, keywor
 
     assert len(eventually(lambda: answer("rec/recommend", history=["N1"], k=3), 200)["items"]) == 3
     assert eventually(lambda: answer("keywords/generate", titles=["央行下调利率"]), 100)["results"]
+
+
+def test_s3_gets_whole_files_without_a_copy_and_gives_them_in_large_reads(s3, rights_to_a_prefix):
+    data, place = (
+        gzip.compress(random.Random(0).randbytes(2 << 20)),
+        Location.of("s3://news/a/b.gz"),
+    )
+    with pytest.raises(KeyError), place.replace() as file:
+        file.write(data)
+        raise KeyError
+    assert "Contents" not in s3.list_objects_v2(Bucket="news")
+    with mock.patch.object(S3Backend, "copy_object", side_effect=AssertionError):
+        place.write(data)
+    read = mock.patch.object(
+        S3Response, "get_object", autospec=True, side_effect=S3Response.get_object
+    )
+    with read as requests_made, File(place).open() as stream:
+        assert stream.read() == gzip.decompress(data)
+    assert 0 < requests_made.call_count < 4
+
+
+def test_cluster_env_is_literal_and_every_core_may_be_used(tmp_path):
+    script = shutil.copy(ROOT / "cluster/with-environment", tmp_path)
+    values = {"NEWSDESK_API_KEY": "ab$cd9 `x`", "NEWSDESK_STORE": "postgresql://h/d?a=1&b=2"}
+    lines = ["# The server's", "", *(f"{name}={value}" for name, value in values.items())]
+
+    def run(text):
+        (tmp_path / "cluster.env").write_text(text, "utf-8-sig")
+        given = os.environ | {"OMP_NUM_THREADS": "1"}
+        return subprocess.run(["bash", script, "env"], env=given, capture_output=True, text=True)
+
+    found = dict(line.partition("=")[::2] for line in run("\r\n".join(lines)).stdout.splitlines())
+    assert found.items() >= values.items() and "OMP_NUM_THREADS" not in found
+    assert "without quotes" in run("NEWSDESK_API_KEY='quoted'").stderr
+    assert all(
+        (ROOT / source).exists() and source != "." for source in CONFIG["file_mounts"].values()
+    )
+
+
+def test_a_dashboards_url_in_ray_address_is_left_to_ray_job(monkeypatch, newsdesk, logs, tmp_path):
+    monkeypatch.setenv("RAY_ADDRESS", f"http://127.0.0.1:{free_port()}")
+    assert (
+        newsdesk("rec", "prepare", logs / "test", "--out", tmp_path / "data", "--json")[
+            "impressions"
+        ]
+        == 200
+    )
 
 
 def test_the_cluster_config_is_valid_and_opens_only_ssh():

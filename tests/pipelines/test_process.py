@@ -2,27 +2,21 @@
 
 import ipaddress
 import json
-import re
 import signal
 import subprocess
 import sys
 import zipfile
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
 import pytest
-import requests
 
 from keygen import KeywordGenerator
 from keygen.training.recipe import Recipe as KeywordRecipe
 from newsbase.settings import read_yaml
-from newsrec.data.sample import write_sample
-from newsrec.local import train
-from newsrec.ranker import Ranker
 from newsrec.training.recipe import Recipe as RecRecipe
-from tests.support import as_options, edited, eventually, free_port, tiny
+from tests.support import as_options, eventually, free_port, tiny
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "pipelines.cli"]
@@ -147,35 +141,6 @@ def test_the_server_stops_on_ctrl_c(keyword_model, tmp_path, outside_environment
             if process.is_running():
                 process.kill()
     assert_ended(family)
-
-
-@pytest.mark.slow
-def test_the_nightly_script(logs, tmp_path, outside_environment):
-    """On a day of generated logs, moved so that it ends now."""
-    shift = datetime.now(UTC).replace(tzinfo=None) - datetime(2026, 1, 12)
-
-    def moved(rows):
-        times = (datetime.strptime(row[2], "%m/%d/%Y %I:%M:%S %p") + shift for row in rows)
-        return [[*r[:2], t.isoformat(), *r[3:]] for r, t in zip(rows, times, strict=True)]
-
-    edited(logs / "test", tmp_path / "logs", moved)
-    # A model that knows other articles, so that retraining is sure to be no worse.
-    write_sample(tmp_path / "other", 140, 100, seed=1)
-    train(tmp_path / "other/train", "tanr", **tiny("tanr", epochs=3)).save(tmp_path / "serving")
-    before, url = Ranker.load(tmp_path / "serving").version, f"http://127.0.0.1:{free_port()}"
-    path = f"{Path(sys.executable).parent}:{outside_environment['PATH']}"
-    options = {"cwd": tmp_path, "env": outside_environment | {"NEWSDESK_URL": url, "PATH": path}}
-    script = re.search(r"```bash\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)[1]
-    subprocess.run([*COMMAND, "rec", "import", "logs"], check=True, **options)
-    serve = [*COMMAND, "serve", "--rec", "serving", "--port", url.rpartition(":")[2]]
-    with psutil.Popen(serve, stderr=subprocess.PIPE, text=True, **options) as server:
-        try:
-            read_until(server, "Ready.")
-            subprocess.run(["bash", "-c", script], check=True, timeout=500, **options)
-            serving = requests.get(f"{url}/rec/health", timeout=30).json()["model"]
-        finally:
-            server.terminate()
-    assert before != serving == Ranker.load(tmp_path / "serving").version
 
 
 SCRIPT = """

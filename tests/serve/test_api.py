@@ -186,6 +186,7 @@ def test_all_of_a_reader_is_shown_and_an_erasure_stays(replica, store):
         "history": ["b"],
         "impressions": [sent[0] | {"clicks": clicks, "history": None, "model": None}],
         "dismissed": [{"id": "c", "time": when}],
+        "experiments": [],
         "erased": None,
     }
     server.call("DELETE", "/rec/users/a/b")
@@ -257,6 +258,8 @@ def test_scoring_goes_on_while_the_store_is_down(replica, postgres, logs):
         eventually(lambda: not server.call("GET", "/rec/health")["store"])
         assert not server.post("/rec/score", history=["N1"], candidates=["N2"])["degraded"]
         assert server.post("/rec/recommend", user="u")["degraded"]
+        assert [metric for metric, _ in server.slots["rec"].monitor.drain()] == ["fallbacks"]
+        assert server.call("GET", "/rec/stats/overview")["warnings"][0]["about"] == "store"
         server.post("/rec/articles", 503, articles=articles("a"))
         server.post("/rec/events", 503, events=[{"id": "1", "user": "u", "shown": ["N1"]}])
         admin.exec_driver_sql(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS true")
@@ -340,7 +343,7 @@ def test_without_a_key_a_proxy_cannot_deploy_but_the_command_can(replica, sqlite
     for path in "/rec/deploy", "/rec/rollback":
         server.call("POST", path, 403, json={"model": str(model)}, headers={})
     assert server.call("GET", "/rec/health")["name"] == "tanr-live"
-    Client(server.url).change("rec", str(model))
+    Client(server.url).deploy("rec", str(model))
     assert server.call("GET", "/rec/health")["name"] == "popular"
 
 

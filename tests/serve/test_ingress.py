@@ -121,6 +121,8 @@ def check_swaps(url, post, newsdesk, model):
         eventually(lambda: len(answering()) == 2, 60)
         new = newsdesk("deploy", model, "--url", url, "--json")["version"]
         assert post("/rec/score", candidates=[]).json()["model"] == new
+        newsdesk("deploy", "popular", "--share", 0.01, "--url", url)
+        assert "challenger" not in newsdesk("deploy", "--rollback", "--url", url, "--json")
         old = newsdesk("deploy", "--rollback", "--url", url, "--json")["version"]
     assert Counter(r.status_code for r in responses).keys() == {200}
     assert {r.json()["model"] for r in responses} == {old, new}
@@ -133,7 +135,11 @@ def check_metrics(port, version):
     scrape = partial(
         requests.get, f"http://127.0.0.1:{port}", headers={"Authorization": "Bearer t0ken"}
     )
-    for wanted in f'version="{version}"', *(f"\n{name}{{" for name in names):
+    for wanted in (
+        f'version="{version}"',
+        f'model="{version}"',
+        *(f"\n{name}{{" for name in names if "fallbacks" not in name),
+    ):
         eventually(lambda text=wanted: text in scrape(timeout=30).text)
 
 
@@ -155,7 +161,10 @@ def test_a_server_through_overload_swaps_stalls_a_killed_replica_and_sigterm(
     with serving(port, *options, RAY_AUTH_TOKEN="t0ken") as server:
         assert "haproxy" in {process.name() for process in server.children(recursive=True)}
         check_overload_and_scaling(server, post)
-        check_metrics(metrics, check_swaps(url, post, newsdesk, rec_model("tanr")))
+        version = check_swaps(url, post, newsdesk, rec_model("tanr"))
+        listed = post("/rec/recommend").json()["id"]
+        post("/rec/events", events=[{"id": listed, "shown": ["N1", "N2"], "clicked": ["N1"]}])
+        check_metrics(metrics, version)
         with ExitStack() as stalled:
             for number in range(140):  # half are too large for HAProxy to hold back
                 stalled.enter_context(stalled_upload(url, 100_000 if number % 2 else 10))

@@ -42,7 +42,7 @@ def test_each_key_against_every_route(start, keyword_model):
         for path, methods in server.call("GET", f"/{kind}/openapi.json")["paths"].items():
             routes |= {f"{method.upper()} /{kind}{re.sub('{.*}', 'x', path)}" for method in methods}
     health = {route for route in routes if route.endswith("/health")}
-    deploying = {route for route in routes if route.endswith(("/deploy", "/rollback"))}
+    deploying = {route for route in routes if route.endswith(("/deploy", "/promote", "/rollback"))}
     assert routes > FOR_SITES and len(routes) > 25
 
     def admitted(key, query=""):

@@ -50,7 +50,8 @@ def test_articles_alone_are_served_and_a_restart_keeps_what_was_deployed(
 def test_both_models_are_served_until_the_block_ends(serving, rec_model):
     with serving() as url:
         assert "<title>Newsdesk" in requests.get(url, timeout=30).text
-        assert "/rec/openapi.json" in requests.get(f"{url}/rec/docs", timeout=30).text
+        assert "swagger-ui.css" in requests.get(f"{url}/rec/docs", timeout=30).text
+        assert requests.get(f"{url}/rec/swagger-ui.css", timeout=30).ok
         assert len(post_to(url, "/rec/recommend", history=["N1"], k=3).json()["items"]) == 3
         found = post_to(url, "/keywords/generate", titles=["央行下调利率"]).json()
         assert found["results"][0]["keywords"]

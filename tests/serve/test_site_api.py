@@ -130,8 +130,8 @@ def test_an_event_with_a_lists_id_is_credited_to_it_on_any_replica(replica, sqli
     assert log.select("user_id", "candidates", "clicked", "placement", "model").rows() == [
         (user, ["a", "b"], ["b"], "首页 top", lists[0]["model"]) for user in ("", "u")
     ]
-    first.post("/rec/recommend", 422, placement="页" * 41)
-    longest = first.post("/rec/recommend", placement="页" * 40)["id"]
+    first.post("/rec/recommend", 422, placement="页" * 34)
+    longest = first.post("/rec/recommend", placement="页" * 33)["id"]
     first.post("/rec/events", events=[{"id": longest, "shown": ["a"]}])
 
 

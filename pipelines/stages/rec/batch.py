@@ -21,7 +21,7 @@ from newsrec.recommend.edition import Edition
 from newsrec.recommend.query import Query
 from newsrec.signals.replay import Replay
 from pipelines.stages.output import check_output
-from serve.engines.rec import RecEngine, load_recommender
+from serve.engines.rec import RecEngine, load_ranker
 from serve.settings import ServeSettings
 from serve.store import readers
 from serve.store import rules as stored_rules
@@ -67,15 +67,15 @@ class Batch:
 
     def _at_the_end_of(self, logs: Logs, runner: Runner) -> Edition:
         """Return the edition of now, or of the log's end if that has left the window."""
-        loaded = load_recommender(self.model, self.settings)
-        ranker, end = loaded.ranker, logs.summary.end + 1000  # which is in whole seconds
+        ranker = load_ranker(self.model, self.settings)
+        end = logs.summary.end + 1000  # the summary's is rounded down to the second
         scorer = ranker.scorer(logs.articles, runner.apply)
         if ranker.settings.live:
             replay = Replay.of(logs, runner.share(scorer), ranker.counts, runner, closes_at=end)
             ranker = replace(ranker, counts=replay.closing())
         recommender = Recommender(ranker)
-        recommender.window_hours = loaded.window_hours
-        recommender.add_encoded(logs.articles, scorer.articles.encodings)
+        recommender.window_hours = self.settings.window_hours
+        recommender.add_encoded(logs.articles, [scorer.articles.encodings])
         recommender.set_rules(self.rules)
         now = to_milliseconds(None)
         is_past = now - end > self.settings.window_hours * HOUR
