@@ -2,6 +2,7 @@
 the same bodies behind the same ingress. It needs `wrk`.
 
 python -m benchmarks.serving MODEL ARTICLES NEWS_TSV... [--keywords MODEL] [--challenger MODEL]
+    [--only-ranking]
 """
 
 import argparse
@@ -151,6 +152,8 @@ def main(
         compare(
             "recommend by history", "/rec/recommend", [{"history": s["history"]} for s in scores]
         )
+        if only_ranking:
+            return
         site_lists(by_user, traffic)
         if challenger:
             in_an_experiment(by_user, challenger)
@@ -171,4 +174,5 @@ if __name__ == "__main__":
     parser.add_argument("news", nargs="+")
     parser.add_argument("--keywords")
     parser.add_argument("--challenger")
+    parser.add_argument("--only-ranking", action="store_true")
     main(**vars(parser.parse_args()))

@@ -27,7 +27,8 @@ STEPS = re.findall(r"^([A-Z]+) (.*)", (ROOT / "Dockerfile").read_text().replace(
 # Those fields of KubeRay's API reference (ray.io/v1) that are of use here.
 FIELDS = {
     "RayService": "serveConfigV2 rayClusterConfig",
-    "RayJob": "entrypoint rayClusterSpec shutdownAfterJobFinishes ttlSecondsAfterFinished backoffLimit",
+    "RayJob": "entrypoint rayClusterSpec shutdownAfterJobFinishes backoffLimit"
+    " ttlSecondsAfterFinished",
     "cluster": "rayVersion enableInTreeAutoscaling authOptions headGroupSpec workerGroupSpecs",
     "group": "groupName replicas minReplicas maxReplicas rayStartParams template",
 }

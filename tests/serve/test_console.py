@@ -4,11 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from newsbase.reading import DEFAULT_READING
+from pipelines import rec
 from serve import bootstrap, demo_traffic
 from serve.access import Access
 from serve.settings import ServeSettings
 from serve.store.database import Database
 from tests.replica import Replica
+from tests.support import tiny
 
 HOSTILE = "<script>window.hacked=1</script><img src=x onerror=window.hacked=1> Falcons"
 VIEWS = {
@@ -130,8 +132,8 @@ def test_the_preview_explains_and_keeps_its_history(page, replica, sqlite, logs)
     read.first.press("Enter")
     expect(read).to_have_count(1)
     expect(read).to_be_focused()
-    marked = """async ([title, word]) => (await import("./console/preview.js")).marked(title, [word])
-        .map((each) => each.textContent ? `[${each.textContent}]` : each).join("")"""
+    marked = """async ([title, word]) => (await import("./console/preview.js"))
+        .marked(title, [word]).map((e) => e.textContent ? `[${e.textContent}]` : e).join("")"""
     assert page.evaluate(marked, ["Fans at a game", "a"]) == "Fans at [a] game"
     assert page.evaluate(marked, ["央行GDP", "GDP"]) == "央行[GDP]"
 
@@ -181,7 +183,7 @@ def test_only_the_admin_key_promotes_and_rolls_back(page, replica, sqlite):
     expect(section(page, "Serving")).to_contain_text("popular", timeout=30_000)
     expect(section(page, "Earlier experiments")).to_contain_text("was promoted")
     page.get_by_role("button", name="Roll back").click()
-    expect(section(page, "Serving")).to_contain_text("Before training", timeout=30_000)
+    expect(section(page, "Serving")).to_contain_text("tanr-live", timeout=30_000)
 
 
 def test_a_model_says_when_it_cannot_read_a_headline(page, demo, replica, sqlite, keyword_model):
@@ -195,6 +197,14 @@ def test_a_model_says_when_it_cannot_read_a_headline(page, demo, replica, sqlite
     expect(page.locator(".absent")).to_have_count(0)
     page.goto(replica(sqlite, None, keyword_model()).url)
     expect(page.locator("nav a")).to_have_text(["Keywords"])
+
+
+def test_offline_figures_stand_beside_the_baselines(page, replica, sqlite, logs, tmp_path):
+    trained = rec.train(logs / "test", out=tmp_path / "model", **tiny("tanr-live", epochs=1))
+    (server := replica(sqlite)).post("/rec/deploy", model=str(tmp_path / "model"))
+    page.goto(f"{server.url}/#models")
+    rows = section(page, "Serving").locator("tbody tr")
+    expect(rows).to_contain_text([f"{trained.validation.auc:.3f}", "Most read", "Before training"])
 
 
 def test_the_docs_work_offline_under_a_sub_path_with_a_key(page, demo):

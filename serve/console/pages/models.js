@@ -4,7 +4,7 @@ const BASELINES = {most_read: "Most read", untrained: "Before training"};
 const TONES = {better: ".good", worse: ".bad", invalid: ".bad"};
 
 function offline({name, validation, catalogue, baselines, remarks, generated}) {
-  if (!validation) return soft("It was not trained on clicks, so it has no offline figures.");
+  if (!validation) return soft("It has no offline figures. Those come from training on clicks.");
   const line = (label, figures) => [label, fixed(figures["hit@10"]), fixed(figures["mrr@10"]), fixed(figures.auc)];
   const others = Object.entries(baselines ?? {}).map(([key, figures]) => line(BASELINES[key] ?? key, figures));
   return [
