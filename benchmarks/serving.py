@@ -125,7 +125,12 @@ def in_an_experiment(bodies: list[dict], challenger: str) -> None:
 
 
 def main(
-    model: str, count: int, news: list[str], keywords: str | None, challenger: str | None
+    model: str,
+    count: int,
+    news: list[str],
+    keywords: str | None,
+    challenger: str | None,
+    only_ranking: bool,
 ) -> None:
     articles, traffic = first_articles(news, count), Traffic(count, READERS, click_rate=1)
     with (
