@@ -92,17 +92,12 @@ def serve(
     each = by_kind(values, list(models))
     if sources:
         each["rec"] = with_feeds(each["rec"], sources)
-    server = Server(
-        models,
-        each,
-        store_url(store),
-        sources,
-        reading,
-        encoder,
-        several(site),
-        demo_site,
-        demo_traffic,
-    )
+    pages: dict[str, Any] = {
+        "sites": several(site),
+        "demo_site": demo_site,
+        "demo_traffic": demo_traffic,
+    }
+    server = Server(models, each, store_url(store), sources, reading, encoder, **pages)
     return server.running(host, port, metrics_port)
 
 

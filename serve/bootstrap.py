@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from newsbase import progress
 from newsbase.errors import InputError
-from newsbase.io.download import is_url
 from newsbase.io.folder import Folder
 from newsbase.io.frames import Data
 from newsbase.io.location import Location, Place
@@ -41,9 +40,9 @@ def add_model(database: Database, kind: str, model: Place, say: Callable[[str], 
 
 
 def several(sources: Data | Sequence[Data]) -> list[Data]:
-    return (
-        list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
-    )
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
 def with_feeds(settings: ServeSettings, sources: Sequence[Data]) -> ServeSettings:
@@ -51,12 +50,11 @@ def with_feeds(settings: ServeSettings, sources: Sequence[Data]) -> ServeSetting
 
     A feed's ids are cleaned links, so the ids that pages report must be cleaned too.
     """
-    found = (each for each in sources if is_feed(each))
-    if not (
-        feeds := tuple(f if is_url(f) or "://" in str(f) else Location.of(f).path for f in found)
-    ):
-        return settings
-    return settings.model_copy(update={"feeds": feeds, "clean_urls": True})
+    # A replica works in another folder, so a path is made absolute.
+    feeds = tuple(
+        str(f) if "://" in str(f) else Location.of(f).path for f in filter(is_feed, sources)
+    )
+    return settings.model_copy(update={"feeds": feeds, "clean_urls": True}) if feeds else settings
 
 
 def add_sources(
@@ -78,7 +76,9 @@ def add_sources(
 def add_articles(database: Database, file: Data, reading: Reading) -> pa.Table:
     """Store a table of articles. Those without a publication time count as new at every start."""
     table, now = read_articles(file, reading), to_milliseconds(None)
-    articles.put(database, articles.given_by(table), [now] * len(table), posted=False, renew=True)
+    # No feed gives these two, so the last one that is taken out of a file must go too.
+    given = [{"expires": None, "attributes": None} | each for each in articles.given_by(table)]
+    articles.put(database, given, [now] * len(table), posted=False, renew=True)
     published = milliseconds(table["published"])
     if count := ((published > now) & (published != NEVER)).sum():
         progress.say(

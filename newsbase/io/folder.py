@@ -137,7 +137,7 @@ def saving(
     check_target(location, form)
     fresh, existed = subfolders.new_in(location), location.is_folder()
     try:
-        if fresh.is_local:  # S3 needs no folders, and making one takes rights to the whole bucket
+        if not fresh.is_s3:
             fresh.filesystem.create_dir(fresh.path)
         for name, data in files.items():
             (fresh / name).write(data)

@@ -52,6 +52,11 @@ class Location:
     def is_local(self) -> bool:
         return isinstance(self.filesystem, fs.LocalFileSystem)
 
+    @property
+    def is_s3(self) -> bool:
+        """S3 needs no folders, and making one takes rights to the whole bucket."""
+        return self.filesystem.type_name == "s3"
+
     def is_same(self, other: "Location") -> bool:
         """Return whether both name one file, if only through a link."""
         if self.is_local and other.is_local:
@@ -94,7 +99,7 @@ class Location:
         """Write the file somewhere else, and put it here only once it is whole."""
         if self.is_folder():
             raise InputError(f"{self} is a folder; name a file to write.")
-        if not self.is_local:  # an upload appears all at once, but S3 cannot move over 5 GB
+        if self.is_s3:  # an upload appears all at once, but S3 cannot move over 5 GB
             with tempfile.NamedTemporaryFile(prefix="newsdesk-") as draft:
                 with pa.OSFile(draft.name, "wb") as file:
                     yield file

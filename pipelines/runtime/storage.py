@@ -36,6 +36,6 @@ fs.FileSystemHandler.register(_WithoutFolders)
 
 
 def filesystem_for_ray(location: Location) -> fs.FileSystem:
-    """S3 needs no folders, and making one takes rights to the whole bucket. Ray makes them."""
-    is_s3 = location.filesystem.type_name == "s3"
-    return fs.PyFileSystem(_WithoutFolders(location.filesystem)) if is_s3 else location.filesystem
+    """Ray makes folders, which a policy for one prefix of S3 forbids."""
+    inner = location.filesystem
+    return fs.PyFileSystem(_WithoutFolders(inner)) if location.is_s3 else inner

@@ -114,13 +114,9 @@ class RecEngine:
             self.recommender.unknown(ids)
         )
 
-    def lacking(
-        self, reader: Reader | None, ids: Sequence[str], keys: Sequence[int] = ()
-    ) -> set[str | int]:
+    def lacking(self, reader: Reader | None, ids: Sequence[str]) -> set[str | int]:
         """Return the articles that a request needs and that must be fetched first."""
         lacking: set[Any] = self.mirror.lacking_ids(ids)
-        if keys:
-            lacking |= self.mirror.lacking_keys(np.array(keys))
         if reader and reader.click_keys:
             clicked = np.abs(np.frombuffer(reader.history(), np.int32))
             lacking |= self.mirror.lacking_keys(clicked, self.clicks_needed)

@@ -1,7 +1,6 @@
 """The routes that score and recommend."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -29,6 +28,7 @@ FETCH_SECONDS = 30
 """How long a request waits for old articles, which may have to be encoded."""
 FILTERS = ("topics", "exclude_topics", "per_topic", "max_age_hours", "where")
 """The fields that a query takes from a request as they are."""
+SITE_FILTERS = 1_000
 
 
 def _explain(drafts: list[Draft]) -> list[list[Recommendation]]:
@@ -40,6 +40,16 @@ def _fetch(engine: RecEngine, wanted: list[set[str | int]]) -> list[None]:
     return [None] * len(wanted)
 
 
+def _check_for_site(request: m.RecommendRequest) -> None:
+    """Refuse what is slow enough to let one caller of the public key keep a replica busy."""
+    if request.explain:
+        raise Forbidden("The site key gets no reasons.")
+    if len(request.history or ()) > m.MAX_SITE_LIST:
+        raise Forbidden(f"With the site key, a history has at most {m.MAX_SITE_LIST} ids.")
+    if len(str([request.where, request.topics, request.exclude_topics])) > SITE_FILTERS:
+        raise Forbidden(f"With the site key, filters have at most {SITE_FILTERS:,} characters.")
+
+
 def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
     settings, room = slot.settings, slot.settings.most_waiting
     scoring = per_engine(RecEngine.score, settings, in_thread=False)
@@ -49,11 +59,7 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
     fetching = per_engine(_fetch, settings, deadline=FETCH_SECONDS)
 
     async def prepared(
-        engine: RecEngine,
-        request: m.Reader,
-        user: str | None,
-        ids: list[str],
-        keys: Sequence[int] = (),
+        engine: RecEngine, request: m.Reader, user: str | None, ids: list[str]
     ) -> tuple[dict[str, Any], bool]:
         """Load a request's articles. Return the fields of its `Asker`, and if the store failed."""
         history, reader, degraded = m.cleaned(request.history or [], settings), None, False
@@ -61,7 +67,7 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
             if user is not None:
                 reader = await reading.ask(user)
             for _ in range(2):  # if some clicks turn out to be unknown, older ones count
-                if not (lacking := engine.lacking(reader, history + ids, keys)):
+                if not (lacking := engine.lacking(reader, history + ids)):
                     break
                 await fetching.ask((engine, lacking))
         except Unavailable:
@@ -70,12 +76,8 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
         return fields | {"history" if user is None else "recent": history}, degraded
 
     async def listed(request: m.RecommendRequest, caller: Role, **kind: Any) -> Response:
-        if caller == Role.SITE and (
-            request.explain or len(request.history or ()) > m.MAX_SITE_LIST
-        ):
-            raise Forbidden(
-                f"The site key gets no reasons, and gives at most {m.MAX_SITE_LIST} clicks."
-            )
+        if caller == Role.SITE:
+            _check_for_site(request)
         engine, shown, start = slot.engine, keys_in(request.after), time.perf_counter()
         user = app.access.reader(request.user, request.token, caller)
         arm, origin = engine.origin(user, request.placement)
@@ -85,7 +87,7 @@ def add_ranking_routes(app: Api, slot: Slot[RecEngine]) -> None:
         if "hours" in kind:
             arm, origin = 0, Origin(TRENDING, request.placement)
         source = [kind["article"]] if "article" in kind else []
-        fields, degraded = await prepared(engine, request, user, source, shown)
+        fields, degraded = await prepared(engine, request, user, source)
         fields |= {name: getattr(request, name) for name in FILTERS}
         k, blocked = min(request.k, LONGEST_LIST - len(shown)), m.cleaned(request.blocked, settings)
         if source and engine.unknown(source):  # here, since a failure would split its whole batch

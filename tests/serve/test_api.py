@@ -381,7 +381,7 @@ def test_limits(replica, sqlite):
 
 @pytest.mark.parametrize("kind", ["rec", "keywords"])
 def test_no_request_that_the_spec_suggests_gives_a_500(replica, store, keyword_model, kind):
-    server = replica(store, keywords=keyword_model())
+    server = replica(store, keywords=keyword_model(), sites=["http://localhost:3000"])
     server.post("/rec/articles", articles=articles("0", "1"))
     spec = requests.get(f"{server.url}/{kind}/openapi.json", timeout=30).json()
     del spec["paths"]["/deploy"]  # its argument is a place to read from, so it is not made up

@@ -75,7 +75,8 @@ def test_the_site_key_works_only_from_the_sites_and_with_cors(start):
     assert server.call("POST", "/rec/recommend?key=site", data='{"k": 1}', **plain)["items"]
     server.call("POST", "/rec/recommend?key=site", 422, data='{"k": 0}', **plain)
     server.call("POST", "/rec/recommend?key=site", 413, data=" " * 70_000, **plain)
-    from_page(server, "recommend", 403, explain=True)
+    for slow in {"explain": True}, {"history": ["N1"] * 101}, {"where": {"n": list(range(999))}}:
+        from_page(server, "recommend", 403, **slow)
 
 
 def test_the_site_key_reaches_no_other_readers_history(start):

@@ -240,3 +240,11 @@ def test_the_keyword_model_tags_the_articles_that_have_none(replica, store, keyw
     assert server.call("GET", "/rec/articles/own")["tags"] == ["mine"]
     server.post("/rec/articles", articles=[{"id": "a", "title": "海港队赢得总决赛"}])
     eventually(lambda: "利率" not in (server.call("GET", "/rec/articles/a")["tags"] or ["利率"]))
+
+
+def test_a_file_can_lift_an_expiry_but_keeps_the_link_that_it_lacks(replica, sqlite):
+    first = pl.DataFrame(articles("a", url="https://example.org/a", expires="2020-01-01"))
+    for table in first, first.drop("url", "expires"):
+        bootstrap.add_articles(Database(sqlite), table, DEFAULT_READING)
+    (item,) = replica(sqlite).post("/rec/recommend")["items"]
+    assert item["url"] == "https://example.org/a"
