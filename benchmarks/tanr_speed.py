@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from benchmarks.limit import samples_per_second
 from benchmarks.textbook import PAD, Textbook, padded
 from newsbase.runner import LocalBlocks
+from newsbase.settings import TrainSettings
 from newsbase.training.batching import Shard
 from newsbase.training.loop import CPU, Loop, State, uses_bf16
 from newsrec.data.sources import read_logs
@@ -78,7 +79,9 @@ def main(logs: str) -> None:
     work = np.mean(list(map(multiplications, batches)))
     runs = [("fp32", 1), ("bf16", 1), ("bf16", 2)]
     with session(), tempfile.TemporaryDirectory() as folder:
-        for precision, workers in runs if uses_bf16("auto", CPU) else [("fp32", 1), ("fp32", 2)]:
+        for precision, workers in (
+            runs if uses_bf16(TrainSettings(), CPU) else [("fp32", 1), ("fp32", 2)]
+        ):
             limit = samples_per_second(
                 work, torch.float32 if precision == "fp32" else torch.bfloat16
             )

@@ -1,6 +1,7 @@
 """The keyword generator's stored formats. To change one, append a step to its migrations."""
 
-from newsbase.io.formats import Format
+from keygen import version_1
+from newsbase.io.formats import Format, Migration
 
-MODEL = Format("keyword model", migrations=())
-PREPARED_CORPUS = Format("prepared corpus", migrations=())
+MODEL = Format("keyword model", (Migration(version_1.manifest, version_1.files),))
+PREPARED_CORPUS = Format("prepared corpus", (Migration(table=version_1.table),))

@@ -1,5 +1,6 @@
 """Headlines in, keywords out."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 
 from keygen import formats
 from keygen.choice import CONSIDERED, worth_giving
-from keygen.data.readers import titles_table
+from keygen.data.readers import CORPUS, titles_table
+from keygen.data.splits import draw
+from keygen.data.taxonomy import Taxonomy
 from keygen.models import MODELS
-from keygen.models.base import KeywordModel, Proposal
+from keygen.models.base import Basis, KeywordModel, Proposal
 from keygen.settings import KeywordSettings
 from keygen.spelling import SurfaceForms, common_spellings, key_of
 from newsbase import tensors
@@ -28,6 +32,8 @@ from newsbase.text.words import bare
 
 TITLES_PER_CALL = 128
 MAX_K = 50
+REHEARSAL = "rehearsal.parquet"
+REHEARSED_TITLES = 2_000
 
 
 @dataclass(frozen=True)
@@ -35,9 +41,9 @@ class Keyword:
     """One keyword of a title."""
 
     text: str
-    """The keyword as the title spells it, or else as the training corpus usually did."""
+    """The keyword as the title spells it, or else as the corpus did. A taxonomy's own wins."""
     score: float
-    """A probability, except from `tfidf` and `textrank`, which give their own weights."""
+    """A probability, if the model learned from keywords. Other models give their own weights."""
     in_title: bool
     """Whether the title holds it."""
 
@@ -55,18 +61,30 @@ class KeywordGenerator:
     version: str = ""
     scripts: Sequence[str] = ()
     """The writing systems of the training titles. A title in another gets only its own words."""
+    reads_abstracts: bool = False
+    """Whether it was trained with abstracts, or needs no training to read them."""
 
     @property
     def settings(self) -> KeywordSettings:
         return self.model.settings
 
-    def generate(self, titles: Sequence[str], k: int | None = None) -> list[list[Keyword]]:
+    def can_read(self, title: str) -> bool:
+        """Return whether training met the title's script. If not, it gets only its own words."""
+        return can_read(self.scripts, title)
+
+    def generate(
+        self,
+        titles: Sequence[str],
+        k: int | None = None,
+        abstracts: Sequence[str | None] | None = None,
+    ) -> list[list[Keyword]]:
         """Return each title's keywords, best first.
 
         Args:
             titles: Headlines. One without a letter or digit gets no keywords, and a long one is
                 read to its 200th character.
             k: The most keywords per title, up to 50. By default the model decides how many.
+            abstracts: One for each title, or None. They count if the model `reads_abstracts`.
 
         Example:
             (keywords,) = KeywordGenerator.load("keywords").generate(["Falcons win the cup"])
@@ -75,7 +93,10 @@ class KeywordGenerator:
             raise InputError("Pass a list or a column of titles, even for one: generate([title]).")
         if k is not None and not 1 <= k <= MAX_K:
             raise InputError(f"k must be from 1 to {MAX_K}, not {k}.")
-        ranked = self.rank(titles_table(list(titles)), k or self.depth)
+        given: list[str | None] = [None] * len(titles) if abstracts is None else list(abstracts)
+        if isinstance(abstracts, str) or len(given) != len(titles):
+            raise InputError("Pass as many abstracts as titles, with None for one that has none.")
+        ranked = self.rank(titles_table(list(titles), given), k or self.depth)
         return ranked if k else list(map(self.choose, ranked))
 
     @property
@@ -85,18 +106,24 @@ class KeywordGenerator:
 
     def choose(self, ranked: list[Keyword]) -> list[Keyword]:
         """Return those of a title's ranked keywords that are worth giving."""
-        ranked = ranked[: self.depth]
-        if self.model.calibrated and ranked:
-            chances, absent = np.array([(k.score, not k.in_title) for k in ranked]).T
-            marks = worth_giving(chances, absent, self.unlisted, self.settings.absent_boost)
-            ranked = list(compress(ranked, marks))
-        return ranked[: self.settings.max_keywords]
+        if not ranked:
+            return []
+        scores, absent = np.array([(k.score, not k.in_title) for k in ranked[: self.depth]]).T
+        unlisted = self.unlisted if self.model.calibrated else None
+        return list(compress(ranked, worth_giving(scores, absent, unlisted, self.settings)))
+
+    def rank(self, titles: pa.Table, k: int) -> list[list[Keyword]]:
+        """Return up to `k` keywords, best first, for each row of `titles_table`."""
+        return [[keyword for keyword, _ in each] for each in self.proposed(titles, k)]
 
     @torch.no_grad()
-    def rank(self, titles: pa.Table, k: int) -> list[list[Keyword]]:
-        """Return up to `k` keywords, best first, for each row of `title` and `words`."""
+    def proposed(self, titles: pa.Table, k: int) -> list[list[tuple[Keyword, Proposal]]]:
+        """Return what `rank` does, with the proposal behind each keyword."""
+        if not self.reads_abstracts:
+            none = pa.nulls(len(titles), pa.string())
+            titles = titles.drop_columns("abstract").append_column("abstract", none)
         texts = titles["title"].to_pylist()
-        ranked: list[list[Keyword]] = [[] for _ in texts]
+        ranked: list[list[tuple[Keyword, Proposal]]] = [[] for _ in texts]
         rows = np.flatnonzero([bool(bare(text)) for text in texts])
         for start in range(0, len(rows), TITLES_PER_CALL):
             some = rows[start : start + TITLES_PER_CALL]
@@ -104,41 +131,67 @@ class KeywordGenerator:
                 ranked[row] = list(islice(self._spelled(texts[row], proposals), k))
         return ranked
 
-    def _spelled(self, title: str, proposals: list[Proposal]) -> Iterator[Keyword]:
+    def _spelled(self, title: str, proposals: list[Proposal]) -> Iterator[tuple[Keyword, Proposal]]:
         forms, given = SurfaceForms(title, self.spellings), set()
-        is_readable = can_read(self.scripts, title)
-        for words, score in proposals:
-            key = key_of(words)
+        is_readable, taxonomy = self.can_read(title), self.model.taxonomy
+        for proposal in proposals:
+            key = key_of(proposal.words)
             if key not in given and any(map(str.isalnum, key)):
                 given.add(key)
-                text, in_title = forms.spell(words)
+                text, in_title = forms.spell(proposal.words)
                 if in_title or is_readable:
-                    yield Keyword(text, score, in_title)
+                    text = taxonomy.names[key] if taxonomy else text
+                    yield Keyword(text, proposal.score, in_title), proposal
 
     @staticmethod
-    def start(name: str, settings: KeywordSettings, corpus: pa.Table) -> "KeywordGenerator":
+    def start(
+        name: str,
+        settings: KeywordSettings,
+        corpus: pa.Table,
+        taxonomy: Taxonomy | None = None,
+        previous: "KeywordGenerator | None" = None,
+    ) -> "KeywordGenerator":
         """Return a generator that is fitted to the corpus, and ready for the training loop."""
         kind = choose(MODELS, name)
-        files = kind.fit(settings, corpus)
-        torch.manual_seed(settings.seed)
-        model, scripts = kind(settings, files).eval(), scripts_of(corpus["title"])
-        return KeywordGenerator(name, model, files, common_spellings(corpus), scripts=scripts)
+        basis = Basis(taxonomy, previous.model, previous.files) if previous else Basis(taxonomy)
+        model, files = kind.start(settings, corpus, basis)
+        spellings, scripts = common_spellings(corpus), scripts_of(corpus["title"])
+        reads_abstracts = corpus["abstract"].null_count < len(corpus) or not kind.needs_keywords
+        if previous:
+            spellings = previous.spellings | spellings
+            scripts = sorted({*scripts, *previous.scripts}) if previous.scripts else []
+            reads_abstracts |= previous.reads_abstracts
+        return KeywordGenerator(
+            name, model.eval(), files, spellings, scripts=scripts, reads_abstracts=reads_abstracts
+        )
+
+    def rehearsal(self) -> pa.Table:
+        """Return some of its training titles, which keep a continued model from forgetting."""
+        if REHEARSAL not in self.files:
+            return CORPUS.empty_table()
+        return pq.read_table(pa.BufferReader(self.files[REHEARSAL])).cast(CORPUS)
 
     def finished(self, unlisted: float, corpus: pa.Table) -> "KeywordGenerator":
         """Return the trained generator, refitted to `corpus`, which may include validation."""
         files = self.files | self.model.remembered(corpus)
+        if self.model.can_continue:
+            sample = corpus.take(np.argsort(draw(corpus, "rehearse"))[:REHEARSED_TITLES])
+            pq.write_table(sample, stream := io.BytesIO(), compression="zstd")
+            files[REHEARSAL] = stream.getvalue()
         model = type(self.model)(self.settings, files).eval()
         model.load_state_dict(self.model.state_dict())
-        return replace(self, model=model, files=files, unlisted=unlisted)
+        spellings = common_spellings(corpus) | self.spellings
+        return replace(self, model=model, files=files, spellings=spellings, unlisted=unlisted)
 
     def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
         """Write a model folder and return its version. `details` go into the manifest."""
         files = {f"fitted/{name}": data for name, data in self.files.items()}
         files["weights.safetensors"] = tensors.to_bytes(self.model.state_dict())
         files["spellings.json"] = json.dumps(self.spellings, ensure_ascii=False).encode()
-        about = {"model": self.name, "settings": self.settings.model_dump()}
-        details = {"scripts": list(self.scripts), **(details or {})}
-        return save_model(place, formats.MODEL, about | {"unlisted": self.unlisted}, files, details)
+        about: dict[str, Any] = {"model": self.name, "settings": self.settings.model_dump()}
+        about |= {"unlisted": self.unlisted, "reads_abstracts": self.reads_abstracts}
+        details = {"scripts": list(self.scripts), "encoder": self.model.origin, **(details or {})}
+        return save_model(place, formats.MODEL, about, files, details)
 
     @staticmethod
     def load(place: Place) -> "KeywordGenerator":
@@ -156,5 +209,6 @@ class KeywordGenerator:
             spellings,
             manifest["unlisted"],
             manifest["version"],
-            manifest.get("scripts", ()),
+            manifest["scripts"],
+            manifest["reads_abstracts"],
         )

@@ -3,26 +3,34 @@
 from typing import Any
 
 from keygen.data.corpus import Corpus
-from keygen.data.sources import open_corpus
 from keygen.generator import KeywordGenerator
 from keygen.training.job import plan
-from keygen.training.recipe import Recipe
+from keygen.training.recipe import open_with_recipe
 from newsbase.io.frames import Data
+from newsbase.io.location import Place
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner
 
 
 def train(
-    corpus: Data, model: str | None = None, reading: Reading = DEFAULT_READING, **settings: Any
+    corpus: Data,
+    model: str | None = None,
+    reading: Reading = DEFAULT_READING,
+    *,
+    taxonomy: Data = None,
+    previous: Place | None = None,
+    **settings: Any,
 ) -> KeywordGenerator:
     """Train as `pipelines.keywords.train` does, and return the model for `.save(path)`.
 
     Args:
-        corpus: Titles with keywords that fit in memory, as a path or a table.
-        model: The model's name; by default `hybrid`.
-        reading: How to read the corpus.
+        corpus: Titles that fit in memory, with or without keywords, as a path or a table.
+        model: The model's name. By default it follows from what is given.
+        reading: How to read the corpus and the taxonomy.
+        taxonomy: The only tags to give, as a path or a table.
+        previous: A model folder to continue from.
         **settings: The model's settings, such as `epochs=2`.
     """
-    recipe = Recipe.of(model, settings)
-    source, runner = open_corpus(corpus, "train", reading), LocalRunner()
+    source, recipe = open_with_recipe(corpus, reading, model, settings, taxonomy, previous)
+    runner = LocalRunner()
     return plan(Corpus.read(source, runner), recipe, runner).run(runner)[0]

@@ -1,5 +1,7 @@
 """The settings that every keyword model has."""
 
+from typing import Self
+
 from pydantic import Field
 
 from newsbase.settings import TrainSettings
@@ -11,10 +13,21 @@ class KeywordSettings(TrainSettings):
     valid_titles: int = Field(10_000, ge=1)
     """On a large corpus, the share shrinks to about this many titles."""
     fit_titles: int = Field(500_000, ge=1)
-    """Vocabularies, IDF and indexes come from a sample of at most about this many titles."""
+    """Vocabularies, IDF and indexes come from about this many titles: the latest, or a sample."""
     max_keywords: int = Field(10, ge=1, le=50)
+    least_share: float = Field(0.0, ge=0, le=1)
+    """A model whose scores are only weights gives those with this share of the title's best."""
     absent_boost: float = Field(1.0, gt=0)
     """Above 1, a keyword that the title lacks is given at a lower probability than others."""
+
+    @property
+    def fine_tunes(self) -> bool:
+        """If so, training reads only `fit_titles` titles, and ends with a pass over the latest."""
+        return False
+
+    def for_titles(self, titles: int) -> Self:
+        """Return the settings with which to train on this many titles."""
+        return self
 
     def validation_share(self, titles: int) -> float:
         return min(self.valid_share, self.valid_titles / max(titles, 1))

@@ -6,12 +6,16 @@ import polars as pl
 import pyarrow as pa
 
 from newsbase.ragged import flat
-from newsbase.text.words import fold
+from newsbase.text.words import TOKEN, fold, tidy
 
 
 def key_of(words: Sequence[str]) -> str:
     """Return a keyword's key, which is the same however it is cased, spaced or segmented."""
     return "".join(words)
+
+
+def key_of_text(text: str) -> str:
+    return key_of([match[0] for match in TOKEN.finditer(fold(tidy(text)))])
 
 
 def keyword_frame(corpus: pa.Table) -> pl.DataFrame:
@@ -32,8 +36,8 @@ def common_spellings(corpus: pa.Table) -> dict[str, str]:
 
 
 def _is_spaced(character: str) -> bool:
-    """Return whether its script puts spaces between words. East Asia's start at U+2E80."""
-    return character.isalnum() and character < "\u2e80"
+    """Return whether its script puts spaces between words, unlike Thai and those of East Asia."""
+    return character.isalnum() and character < "\u2e80" and not "\u0e00" <= character <= "\u0e7f"
 
 
 def join(words: Sequence[str]) -> str:

@@ -26,9 +26,9 @@ class Reading:
     articles: Any = None
     """The articles, as a path or a table, if they are not with the logs."""
     since: str | date | None = None
-    """Earlier impressions feed only histories and live signals."""
+    """Earlier titles are left out. Earlier impressions feed only histories and live signals."""
     until: str | date | None = None
-    """Impressions from this time on are left out."""
+    """Titles and impressions from this time on are left out."""
     attributes: Sequence[str] = ()
     """Further columns of the articles, which become their attributes."""
     clean_urls: bool = False

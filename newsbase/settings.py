@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -59,7 +59,13 @@ class TrainSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     """Fixes the initial weights, the order of rows, negatives and dropout."""
     precision: Literal["auto", "fp32", "bf16"] = "auto"
-    """The precision of training. `auto` is bf16 where the hardware has it. Scoring uses fp32."""
+    """The precision of training. `auto` is bf16 where that is faster. Scoring uses fp32."""
+
+    gains_from_cpu_bf16: ClassVar[bool] = True
+
+    def rate(self, epoch: int, done: float, is_refit: bool) -> float:
+        """Return the step size once the share `done` of an epoch is over. Epochs count from 1."""
+        return self.learning_rate * self.learning_rate_decay ** (epoch - 1)
 
 
 def read_yaml(path: Place) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from newsrec import formats
 from newsrec.data.schema import NO_TOPIC, article_keys, has_title, milliseconds
 from newsrec.data.summary import Summary
 from newsrec.features import EXTRACTORS, Extractor
+from newsrec.features.sentences import Sentences
 from newsrec.models import MODELS, scoring
 from newsrec.models.base import Encodings, RecModel, SignalModel, TrainingArticles
 from newsrec.models.tanr_live import TanrLive
@@ -194,6 +195,8 @@ class Ranker:
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
         about["signals"] = self.model.signals if isinstance(self.model, SignalModel) else []
         details = {"most_read": self.most_read, "scripts": list(self.scripts), **(details or {})}
+        if isinstance(sentences := self.extractors.get("sentence"), Sentences):
+            details["encoder"] = sentences.encoder.origin
         return save_model(place, formats.MODEL, about, files, details)
 
     @staticmethod

@@ -3,6 +3,8 @@
 These steps spell out both layouts, since the code that reads the current one will change again.
 """
 
+import json
+
 import numpy as np
 import pyarrow as pa
 import safetensors.numpy
@@ -10,6 +12,7 @@ import safetensors.numpy
 from newsbase.io.formats import Files, Manifest
 
 Arrays = dict[str, np.ndarray]
+POOLING = "sentence/1_Pooling/config.json"
 LIVE_SIGNALS = [
     "click_lift_4h",
     "click_lift_16h",
@@ -86,6 +89,7 @@ def _tanr_live(old: Arrays) -> Arrays:
         # Only the shortlist uses these, and random directions keep cosines roughly.
         "headlines.directions": np.random.RandomState(0).normal(0, 1 / 8, (width + len(bias), 64)),
         "headlines.idf": np.zeros(2**17),
+        "headlines.tag_idf": np.ones(2**15),
     }
     return {name: np.array(values, np.float32, order="C") for name, values in new.items()}
 
@@ -96,4 +100,7 @@ def files(stored: Manifest, old: Files) -> Files:
     if stored["model"] == "tanr-live":
         weights = _tanr_live(safetensors.numpy.load(old["weights.safetensors"]))
         new["weights.safetensors"] = safetensors.numpy.save(weights)
+    if POOLING in old:  # whatever it says, the model was trained on the first token or the mean
+        is_first = json.loads(old[POOLING]).get("pooling_mode_cls_token")
+        new[POOLING] = json.dumps({"pooling_mode": "cls" if is_first else "mean"}).encode()
     return new

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 from keygen.data.readers import TITLES
+from keygen.data.taxonomy import TAXONOMY
 from newsbase.errors import InputError
 from newsbase.io.download import is_url
 from newsbase.io.frames import as_input
@@ -21,7 +22,9 @@ Config = str | os.PathLike[str] | Mapping[str, Any] | None
 Time = str | date | None
 """A date, a datetime, or either as text."""
 
-COLUMNS = sorted({name for layout in (ARTICLES, LISTS, LONG, TITLES) for name in layout.columns})
+COLUMNS = sorted(
+    {name for layout in (ARTICLES, LISTS, LONG, TITLES, TAXONOMY) for name in layout.columns}
+)
 READING_OPTIONS = [field.name for field in fields(Reading)]
 
 

@@ -11,12 +11,14 @@ mistake in it raises `InputError`. These arguments mean the same in every functi
     config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
     address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
                in this process. A Ray that is running already is used instead of any other.
-    **options  The fields of `Reading`: `columns`, `encoding` and `keyword_separator`.
+    **options  The fields of `Reading`: `columns`, `encoding`, `keyword_separator`, `timezone`
+               and `date_order`; and `since` and `until`, which select titles by `published`.
 """
 
 # Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +26,7 @@ from keygen import formats
 from keygen.data.corpus import Corpus
 from keygen.data.sample import write_sample
 from keygen.data.sources import CorpusSource, open_corpus, open_titles
+from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder, check_target
 from newsbase.io.frames import Data
@@ -64,12 +67,17 @@ __all__ = [
 
 SEARCHED = {"embedding_size": [32, 64, 128], "hidden_size": [64, 128, 256]}
 """What `tune` searches by default, besides the learning rate."""
+FINE_TUNING_SLACK = 4
+"""Fine-tuning keeps every core busy from one process, so Ray pays only for a larger corpus."""
 
 
-def _open(corpus: Data, valid: Data, reading: Reading) -> list[CorpusSource]:
-    """Return the training corpus, followed by the validation corpus if there is one."""
-    held_out = [] if valid is None else [open_corpus(valid, "test", reading)]
-    return [open_corpus(corpus, "train", reading), *held_out]
+def _validation(valid: Data, reading: Reading) -> list[CorpusSource]:
+    """Open the validation corpus, if there is one. `since` and `until` do not apply to it."""
+    return [] if valid is None else [open_corpus(valid, "valid", _whole(reading))]
+
+
+def _whole(reading: Reading) -> Reading:
+    return replace(reading, since=None, until=None)
 
 
 def sample(out: Place, *, rows: int = 3_000, language: str = "en", seed: int = 0) -> Sample:
@@ -124,6 +132,8 @@ def train(
     out: Place,
     model: str | None = None,
     valid: Data = None,
+    taxonomy: Data = None,
+    previous: Place | None = None,
     workers: int | None = None,
     config: Config = None,
     address: str | None = None,
@@ -132,28 +142,34 @@ def train(
     """Train a keyword model and save it. After an interruption, the same call resumes.
 
     Args:
-        corpus: Titles with keywords, raw or prepared.
+        corpus: Titles, with or without keywords; or prepared data.
         out: The model folder to write.
-        model: The model's name; by default `hybrid`.
+        model: The model's name. By default `hybrid`; without keywords, `phrases`, or `meaning` if
+            there is a taxonomy.
         valid: A corpus to validate on, instead of a cut of `corpus`.
+        taxonomy: The only tags to give: a file with one per line, or a table with `tag` and
+            optionally `synonyms` and `description`.
+        previous: A model folder to continue from, as `--from` names.
         workers: The number of training workers. More than one always run on Ray.
         config, address: See this module's docstring.
         **options: The model's settings, such as `epochs=2`, and the fields of `Reading`.
 
     Example:
-        trained = keywords.train(titles, out="keywords", columns={"keywords": "tags"})
+        trained = keywords.train(titles, out="keywords", columns={"keywords": "subjects"})
         print(trained.validation.f1)
     """
     from keygen.training.job import plan
-    from keygen.training.recipe import Recipe
+    from keygen.training.recipe import open_with_recipe
     from pipelines.stages.train import train
 
     at_least(1, workers=workers)
     reading, settings = reading_and_settings(options)
-    recipe = Recipe.of(model, collect(config, settings))
+    values = collect(config, settings)
+    source, recipe = open_with_recipe(corpus, reading, model, values, taxonomy, previous)
     check_target(out, formats.MODEL)
-    sources = _open(corpus, valid, reading)
-    with runner_for(sources, address, workers) as runner:
+    sources = [source, *_validation(valid, reading)]
+    slack = FINE_TUNING_SLACK if recipe.settings.fine_tunes else 1
+    with runner_for(sources, address, workers, slack=slack) as runner:
         titles, *held_out = (Corpus.read(source, runner) for source in sources)
         job = plan(titles, recipe, runner, *held_out)
         return KeywordTraining(**train(job, runner, Location.of(out)))
@@ -194,7 +210,7 @@ def generate(
 
     Args:
         model: A model folder.
-        titles: A table with `title` and optionally `id`, or a text file with a title per line.
+        titles: A table with `title`, and optionally `id` and `abstract`; or a title per line.
         out: The file of JSON lines to write.
         k: The most keywords per title, up to 50. By default the model decides.
         address, **options: See this module's docstring.
@@ -210,17 +226,23 @@ def generate(
         return Generation(**generate(generator, source.read(runner), runner, target, k))
 
 
-def generate_one(model: Place, title: str, *, k: int | None = None) -> list["Keyword"]:
+def generate_one(
+    model: Place, title: str, *, k: int | None = None, abstract: str | None = None
+) -> list["Keyword"]:
     """Return one headline's keywords, best first, as `generate --title` prints them.
 
     Args:
         model: A model folder.
         title: The headline.
         k: The most keywords, up to 50. By default the model decides.
+        abstract: The article's abstract.
     """
     from keygen import KeywordGenerator
 
-    return KeywordGenerator.load(model).generate([title], k)[0]
+    generator = KeywordGenerator.load(model)
+    if not generator.can_read(title):
+        progress.say("The model cannot read this script, so it gives only the title's words.")
+    return generator.generate([title], k, [abstract])[0]
 
 
 def tune(
@@ -264,7 +286,7 @@ def tune(
     space = default_space(recipe.settings, SEARCHED, fixed) if space is None else space
     searched = Search.of(recipe.settings, space, search, trials, asha)
     check_target(Location.of(out) / "best", formats.MODEL)
-    sources = _open(corpus, valid, reading)
+    sources = [open_corpus(corpus, "train", reading), *_validation(valid, reading)]
     with on_ray(sources, address, workers, sweep=True) as runner:
         corpora = [Corpus.read(source, runner) for source in sources]
         job = partial(plan, corpora[0], valid=None if valid is None else corpora[1])
@@ -305,9 +327,10 @@ def compare(
 
     at_least(1, workers=workers, seeds=seeds)
     reading, settings = reading_and_settings(options)
-    values = for_each_model(MODELS, models, collect(config, settings))
+    registry = {name: kind for name, kind in MODELS.items() if not kind.needs_taxonomy}
+    values = for_each_model(registry, models, collect(config, settings))
     recipes = [Recipe.of(name, own) for name, own in values.items()]
-    sources = _open(train, test, reading)
+    sources = [open_corpus(train, "train", reading), open_corpus(test, "test", _whole(reading))]
     with on_ray(sources, address, workers) as runner:
         corpus, held_out = (Corpus.read(source, runner) for source in sources)
         return Comparison(**compare(corpus, held_out, recipes, seeds, runner, Location.of(out)))

@@ -29,6 +29,7 @@ from newsbase.errors import InputError
 from newsbase.io.folder import Folder, check_target
 from newsbase.io.frames import Data
 from newsbase.io.location import Location, Place
+from newsbase.io.times import period
 from newsbase.reading import Reading
 from newsbase.settings import collect, for_each_model
 from newsrec import formats
@@ -36,7 +37,6 @@ from newsrec.data.logs import Logs
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.sample import write_sample
 from newsrec.data.sources import LogSource, open_log
-from newsrec.data.times import period
 from newsrec.training.split import Split
 from pipelines.arguments import (
     Config,

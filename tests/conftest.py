@@ -112,13 +112,17 @@ def rec_model(logs, tmp_path_factory):
 @pytest.fixture(scope="session")
 def keyword_model(corpus, tmp_path_factory):
     from keygen.local import train
+    from tests.support import tags_of
 
     folder = tmp_path_factory.mktemp("keywords")
 
     def trained(name="hybrid"):
         if not (folder / name).exists():
-            epochs = 2 if name == "hybrid" else 8
-            train(corpus / "train.jsonl", name, epochs=epochs, batch_size=32).save(folder / name)
+            settings = {
+                "hybrid": {"encoder": "words", "epochs": 2},
+                "meaning": {"encoder": "words", "taxonomy": tags_of(corpus / "train.jsonl")},
+            }.get(name, {"epochs": 8})
+            train(corpus / "train.jsonl", name, batch_size=32, **settings).save(folder / name)
         return folder / name
 
     return trained

@@ -170,3 +170,8 @@ def stalled_upload(url, sent=10):
     head = "POST /rec/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 500000\r\n\r\n"
     connection.sendall(head.encode() + b" " * sent)
     return connection
+
+
+def tags_of(corpus):
+    """A taxonomy of all keywords in a file of JSON lines."""
+    return pl.read_ndjson(corpus)["keywords"].explode().unique().sort().to_frame("tag")

@@ -26,12 +26,15 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is n
 
 
 @pytest.fixture(params=NAMES)
-def step(request, logs, corpus):
+def step(request, logs, corpus, hub_model):
     """A model and one batch."""
     name, rng = request.param, np.random.default_rng(0)
     if name in KEYWORD_MODELS:
         rows = read_corpus(corpus, part="test")
-        task = KeywordTask(KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(), rows))
+        values = {"encoder": str(hub_model)} if name == "hybrid" else {}
+        task = KeywordTask(
+            KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(**values), rows)
+        )
         return task.model.train(), task.batch(task.model.examples(rows), rng)
     runner = LocalRunner()
     split = Split.read([open_log(logs / "test")], [], 0.1, runner)

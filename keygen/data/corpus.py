@@ -1,6 +1,7 @@
 """A corpus that has been read, segmented and counted: what training and evaluation take."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,14 +16,33 @@ from keygen.data.sources import CorpusSource, open_corpus
 from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.frames import Data
+from newsbase.io.times import NEVER
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import Blocks, LocalRunner, Runner
 
+HOUR = 3_600_000
+DATED_SHARE = 0.5
+"""Dates count if at least this share of the titles has one. The others are then the oldest."""
 
-def _tally(block: pa.Table) -> tuple[Counter[int], int]:
-    sizes = np.bincount(pc.list_value_length(block["keywords"]).to_numpy())
-    checksum = pl.DataFrame(block.select(["title", "keywords"])).hash_rows().to_numpy().sum()
-    return +Counter(dict(enumerate(sizes.tolist()))), int(checksum)
+
+def times(rows: pa.Table) -> np.ndarray:
+    """Return the times of publication in milliseconds, with 0 for none."""
+    return rows["published"].cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def _counted(values: np.ndarray) -> Counter[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
+
+
+def _tally(block: pa.Table) -> tuple[Counter[int], Counter[int], int]:
+    sizes = pc.list_value_length(block["keywords"]).to_numpy()
+    content = pl.DataFrame(block.select(["title", "keywords", "abstract", "published"]))
+    return (
+        _counted(sizes),
+        _counted(times(block) // HOUR),
+        int(content.hash_rows().to_numpy().sum()),
+    )
 
 
 @dataclass(frozen=True)
@@ -33,21 +53,28 @@ class Corpus:
     """How many of the source's rows were read, generated, and dropped for each reason."""
     sizes: Counter[int]
     """How many titles have each number of keywords."""
+    hours: Counter[int]
+    """How many titles were published in each hour since 1970. Hour 0 has those without a date."""
     identity: int
-    """A checksum of the titles and keywords, whatever their order."""
+    """A checksum of the rows, whatever their order."""
 
     @staticmethod
     def of(name: str, rows: Blocks, counts: Counter[str]) -> "Corpus":
-        tallies = list(rows.gather(_tally))
-        sizes = sum((sizes for sizes, _ in tallies), Counter())
-        return Corpus(name, rows, counts, sizes, sum(checksum for _, checksum in tallies) % 2**64)
+        sizes, hours, identity = Counter[int](), Counter[int](), 0
+        for own_sizes, own_hours, checksum in rows.gather(_tally):
+            sizes.update(own_sizes)
+            hours.update(own_hours)
+            identity += checksum
+        return Corpus(name, rows, counts, sizes, hours, identity % 2**64)
 
     @staticmethod
     def read(source: CorpusSource, runner: Runner) -> "Corpus":
-        """Read the usable rows. Keep `source` for as long as the result is used."""
+        """Read the usable rows of its period. Keep `source` for as long as the result is used."""
         progress.say(f"Reading {source.name}")
         if source.is_prepared:
-            return Corpus.of(source.name, source.read(runner), source.counts)
+            return Corpus.of(source.name, source.read(runner), source.counts)._during(
+                *source.period
+            )
         both = source.read(runner).merge()  # a file of whole articles has few titles per piece
         tallies = both.map(lambda block: block.select(["value"]).drop_null())
         rows = both.map(lambda block: block.filter(block["value"].is_null()).drop_columns("value"))
@@ -57,7 +84,47 @@ class Corpus:
                 f"{n:,} {reason.replace('_', ' ')}" for reason, n in corpus.dropped().items() if n
             )
             raise InputError(f"{source.name} has no usable rows ({reasons or 'it is blank'}).")
-        return corpus
+        if source.unread:
+            progress.say(
+                f"{source.name} has no keywords, so only its titles are used. If one of "
+                f"{', '.join(source.unread[:20])} holds them, name it with --column keywords=NAME."
+            )
+        return corpus._during(*source.period)
+
+    def _during(self, since: int, until: int) -> "Corpus":
+        if (since, until) == (0, NEVER):
+            return self
+        if self.hours[0] == len(self):
+            raise InputError(
+                f"{self.name} has no dates, which --since and --until need. "
+                "Name their column with --column published=NAME."
+            )
+        kept = self.where(lambda rows: (times(rows) >= max(since, 1)) & (times(rows) < until))
+        if not len(kept):
+            raise InputError(f"{self.name} has no titles between --since and --until.")
+        return kept
+
+    def with_rows(self, rows: Blocks) -> "Corpus":
+        return Corpus.of(self.name, rows, self.counts)
+
+    def where(self, keep: Callable[[pa.Table], np.ndarray]) -> "Corpus":
+        return self.with_rows(self.rows.filter(keep))
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.sizes[0] < len(self)
+
+    def start_of_latest(self, titles: float, at_most: float) -> int | None:
+        """Return the start of the last whole hours that hold at least this many titles.
+
+        Return None if too few titles have dates, or if those hours hold over `at_most`.
+        """
+        total = 0
+        for hour in sorted(self.hours, reverse=True):
+            if (total := total + self.hours[hour]) >= titles:
+                is_dated = self.hours[0] <= (1 - DATED_SHARE) * len(self)
+                return hour * HOUR if is_dated and hour and total <= at_most else None
+        return None
 
     def __len__(self) -> int:
         return self.sizes.total()
@@ -72,10 +139,10 @@ class Corpus:
     def cut(self, purpose: str, share: float) -> tuple["Corpus", "Corpus"]:
         """Return about `share` of the titles, and the rest."""
         inside, outside = (
-            self.rows.map(partial(side, purpose=purpose, share=share))
+            self.with_rows(self.rows.map(partial(side, purpose=purpose, share=share)))
             for side in (splits.inside, splits.outside)
         )
-        return Corpus.of(self.name, inside, self.counts), Corpus.of(self.name, outside, self.counts)
+        return inside, outside
 
 
 def read_corpus(corpus: Data, reading: Reading = DEFAULT_READING, part: str = "train") -> pa.Table:

@@ -4,10 +4,11 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
@@ -16,12 +17,14 @@ from newsbase.io.frames import Frame, Input
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables
 from newsbase.io.tables.json_lines import JsonLines
 from newsbase.io.tables.rows import TEXTS, as_text
+from newsbase.io.times import PUBLISHED, TIME, times_in
 from newsbase.reading import Reading
 from newsbase.text.listed import ANY_SEPARATOR, split_cell
 from newsbase.text.words import bare, fold, tidy, words
 
 MAX_TITLE = 200
 """Only this many characters of a title are read."""
+MAX_ABSTRACT = 500
 MAX_KEYWORDS = 1_000
 DROPPED = ("no_title", "no_keywords", "keywords_equal_title")
 
@@ -34,6 +37,8 @@ CORPUS = pa.schema(
         ("words", TEXTS),  # of the title
         ("keyword_words", pa.list_(TEXTS)),
         ("hash", pa.int64()),  # of the bare title: duplicates share it
+        ("abstract", pa.string()),
+        ("published", TIME),
     ]
 )
 
@@ -43,7 +48,9 @@ TITLES = Layout(
     "titles",
     {
         "title": "title sentence",
-        "keywords": "keywords keyword",
+        "keywords": "keywords keyword tags",
+        "abstract": "abstract",
+        "published": f"{PUBLISHED} date",
         "id": "id article_id news_id",
         "generated": "generated",  # by `keywords sample`
     },
@@ -54,7 +61,8 @@ TITLES = Layout(
 LABELLED = replace(
     TITLES, name="keyword corpus", required=("title", "keywords"), headerless=(TOUTIAO,)
 )
-SPLIT = re.compile(r"(?<![a-z])(train|test|valid|dev)(?=(ing|ation)?(?![a-z]))")
+SPLIT = re.compile(r"(?<![a-z])(train|test|valid|val|dev)(?=(ing|ation)?(?![a-z]))")
+SPLIT_NAMES = {"dev": "valid", "val": "valid"}
 OWN_SEPARATORS = {"sentence": ",", "keyword": ";", "news_id": "，"}
 """The separators of TNEWS, KPTimes and news2016zh, by a field that only that corpus has."""
 
@@ -64,18 +72,25 @@ class Record(NamedTuple):
     """The row's id as JSON, so that a number stays a number."""
     title: str
     keywords: list[str]
+    abstract: str | None = None
 
 
-def open_corpus_tables(place: Input, part: str, layout: Layout, reading: Reading) -> list[Table]:
+def open_corpus_tables(
+    place: Input, part: str, layouts: Sequence[Layout], reading: Reading
+) -> list[Table]:
     """Open a corpus's tables. From a folder with `train.*` and `test.*`, only `part` is taken."""
     if isinstance(place, Frame):
-        return open_tables([place], [layout], reading)
+        return open_tables([place], layouts, reading)
     found = [(SPLIT.search(path[0].lower()), file) for path, file in contents(place).items()]
     if len({split[0] for split, _ in found if split}) < 2:
-        return open_tables(shards(place), [layout], reading)
-    if not (files := [file for split, file in found if split and split[0] == part]):
+        return open_tables(shards(place), layouts, reading)
+    if not (
+        files := [
+            file for split, file in found if split and SPLIT_NAMES.get(split[0], split[0]) == part
+        ]
+    ):
         raise InputError(f"{place} holds several splits, and none is '{part}'. Name one of them.")
-    return open_tables(files, [layout], reading)
+    return open_tables(files, layouts, reading)
 
 
 def _separator(table: Table, reading: Reading) -> str:
@@ -112,62 +127,83 @@ def records(rows: Rows, table: Table, reading: Reading) -> Iterator[Record]:
     items = (each if isinstance(each, list) else [each] for each in given)
     nested = [any(isinstance(item, list | dict) for item in each) for each in items]
     rows.refuse(nested, "'keywords' must be text, or a list of texts")
-    titles = rows.text("title").to_pylist()
-    for identity, title, keywords in zip(rows.values("id"), titles, given, strict=True):
+    titles, abstracts = rows.text("title").to_pylist(), rows.optional("abstract").to_pylist()
+    for identity, title, keywords, abstract in zip(
+        rows.values("id"), titles, given, abstracts, strict=True
+    ):
         name = None if identity is None else json.dumps(identity, ensure_ascii=False, default=str)
-        yield Record(name, title, _keywords(keywords, title, separator))
+        yield Record(name, title, _keywords(keywords, title, separator), _abstract(abstract))
 
 
-def readable(title: str) -> str:
-    """Return the title as models read it: tidied, and cut to MAX_TITLE characters."""
-    return tidy(title[: 4 * MAX_TITLE])[:MAX_TITLE]
+def readable(title: str, length: int = MAX_TITLE) -> str:
+    """Return the title as models read it: tidied, and cut to its first characters."""
+    return tidy(title[: 4 * length])[:length]
+
+
+def _abstract(text: str | None) -> str | None:
+    return readable(text or "", MAX_ABSTRACT) or None
+
+
+def published(rows: Rows, reading: Reading) -> pa.Array:
+    if "published" not in rows:
+        return pa.nulls(len(rows), TIME)
+    return times_in(rows, "published", reading.timezone, reading.date_order)
 
 
 def usable(
-    rows: Rows, table: Table, reading: Reading
-) -> tuple[list[tuple[int, Record]], Counter[str]]:
-    """Return the tidied rows to learn from, with their positions, and counts of those dropped."""
-    found, kept = list(records(rows, table, reading)), []
+    rows: Rows, table: Table, reading: Reading, labelled: bool = True
+) -> tuple[dict[int, Record], Counter[str]]:
+    """Return the tidied rows to learn from, by their numbers, and counts of those dropped."""
+    found, kept = list(records(rows, table, reading)), {}
     rows.refuse(
         [len(record.keywords) > MAX_KEYWORDS for record in found],
         f"there are more keywords than the limit of {MAX_KEYWORDS:,}",
     )
     counts = Counter(rows=len(rows), generated=rows.values("generated").count(True))
-    for position, record in zip(rows.positions, found, strict=True):
+    for number, record in enumerate(found):
         key, distinct = bare(record.title), dict[str, str]()
         for keyword in filter(None, map(readable, record.keywords)):
             distinct.setdefault(fold(keyword), keyword)
         keywords = list(distinct.values())
         if not key:
             counts["no_title"] += 1
-        elif not keywords:
+        elif labelled and not keywords:
             counts["no_keywords"] += 1
         elif len(keywords) == 1 and bare(keywords[0]) == key:
             counts["keywords_equal_title"] += 1
         else:
-            kept.append((position, Record(record.id, readable(record.title), keywords)))
+            kept[number] = record._replace(title=readable(record.title), keywords=keywords)
     return kept, counts
 
 
-def segmented_rows(rows: Rows, table: Table, reading: Reading) -> tuple[pa.Table, Counter[str]]:
+def segmented_rows(
+    rows: Rows, table: Table, reading: Reading, labelled: bool = True
+) -> tuple[pa.Table, Counter[str]]:
     """Return the usable rows in the schema CORPUS, and the counts of `usable`."""
-    kept, counts = usable(rows, table, reading)
-    segmented = [
-        (
-            at,
-            *row,
-            words(row.title),
-            list(map(words, row.keywords)),
-            zlib.crc32(bare(row.title).encode()),
-        )
-        for at, row in kept
-    ]
-    columns = list(zip(*segmented, strict=True))
-    return pa.table(columns, schema=CORPUS) if kept else CORPUS.empty_table(), counts
+    kept, counts = usable(rows, table, reading, labelled)
+    numbers, found = np.array(list(kept), np.int64), kept.values()
+    columns = {
+        "position": rows.positions[numbers],
+        "id": [row.id for row in found],
+        "title": [row.title for row in found],
+        "keywords": [row.keywords for row in found],
+        "words": [words(row.title) for row in found],
+        "keyword_words": [list(map(words, row.keywords)) for row in found],
+        "hash": [zlib.crc32(bare(row.title).encode()) for row in found],
+        "abstract": [row.abstract for row in found],
+        "published": published(rows, reading).take(numbers),
+    }
+    return pa.table(columns, schema=CORPUS), counts
 
 
-def titles_table(titles: list[str]) -> pa.Table:
-    """Return headlines in the form that models take: `title` and `words`."""
+def titles_table(titles: list[str], abstracts: list[str | None]) -> pa.Table:
+    """Return headlines in the form that models take: `title`, `words` and `abstract`."""
     texts = list(map(readable, titles))
-    segmented = pa.array(list(map(words, texts)), TEXTS)
-    return pa.table({"title": pa.array(texts, pa.string()), "words": segmented})
+    columns = {"title": texts, "words": map(words, texts), "abstract": map(_abstract, abstracts)}
+    return pa.table({n: pa.array(each, CORPUS.field(n).type) for n, each in columns.items()})
+
+
+def full_texts(titles: pa.Table) -> list[str]:
+    """Return each title, followed by its abstract if it has one."""
+    pairs = zip(titles["title"].to_pylist(), titles["abstract"].to_pylist(), strict=True)
+    return [f"{title}. {abstract}" if abstract else title for title, abstract in pairs]

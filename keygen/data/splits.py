@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-PURPOSES = ("sample", "test", "valid", "fit", "fold")
+PURPOSES = ("sample", "test", "valid", "fit", "fold", "rehearse", "abstract")
 
 
 def draw(rows: pa.Table, purpose: str) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from newsbase.text.words import words
 
 ORDERS = (1, 2, 3, 4)
+SCORE_STEPS = 5
 
 
 def hits(predicted: Sequence[str], gold: Sequence[str]) -> tuple[list[bool], int]:
@@ -48,6 +49,26 @@ def title_sums(
         sums[f"{kind}_found"] += keyword in given
     sums.update(bleu_sums(_in_reading_order(chosen, title), _in_reading_order(gold, title)))
     return sums
+
+
+def calibration_sums(scores: Sequence[float], right: Sequence[bool]) -> Counter[str]:
+    sums: Any = Counter()
+    for score, is_right in zip(scores, right, strict=True):
+        step = round(score * SCORE_STEPS)
+        sums[f"scored{step}"] += 1
+        sums[f"score{step}"] += score
+        sums[f"right{step}"] += is_right
+    return sums
+
+
+def calibration(sums: Counter[str]) -> list[dict[str, float]]:
+    """Return the mean score and the share that is right, for scores around 0.2, 0.4 and so on."""
+    return [
+        {"about": step / SCORE_STEPS, "keywords": count}
+        | {name: sums[f"{name}{step}"] / count for name in ("score", "right")}
+        for step in range(1, SCORE_STEPS + 1)
+        if (count := sums[f"scored{step}"])
+    ]
 
 
 def bleu_sums(hypothesis: Sequence[str], reference: Sequence[str]) -> Counter[str]:

@@ -3,6 +3,8 @@
 from keygen.models.base import KeywordModel
 from keygen.models.extractive import TextRank, TfIdf
 from keygen.models.hybrid.model import Hybrid
+from keygen.models.meaning import Meaning
+from keygen.models.phrases.model import NounPhrases
 from keygen.models.seq2seq.copying import Seq2SeqCopy
 from keygen.models.seq2seq.plain import Seq2Seq, Seq2SeqAttention
 
@@ -12,6 +14,13 @@ MODELS: dict[str, type[KeywordModel]] = {
     "seq2seq": Seq2Seq,
     "seq2seq-attention": Seq2SeqAttention,
     "seq2seq-copy": Seq2SeqCopy,
+    "phrases": NounPhrases,
+    "meaning": Meaning,
     "hybrid": Hybrid,
 }
-DEFAULT_MODEL = "hybrid"
+
+
+def default_model(is_labelled: bool, has_taxonomy: bool) -> str:
+    if is_labelled:
+        return "hybrid"
+    return "meaning" if has_taxonomy else "phrases"

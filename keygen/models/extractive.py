@@ -10,8 +10,9 @@ import pyarrow as pa
 from pydantic import Field
 
 from keygen.models.base import KeywordModel, Proposal
+from keygen.parts_of_speech import fillers
 from keygen.settings import KeywordSettings
-from newsbase.text.words import fold, load_jieba, words
+from newsbase.text.words import fold, language_of, load_jieba, sample_of, words
 
 
 class ExtractiveSettings(KeywordSettings):
@@ -19,11 +20,13 @@ class ExtractiveSettings(KeywordSettings):
 
 
 class TfIdfSettings(ExtractiveSettings):
-    idf: Literal["jieba", "corpus"] = "jieba"
-    """jieba's own table, or one learned from the training titles."""
+    idf: Literal["auto", "jieba", "corpus"] = "auto"
+    """jieba's own table, which `auto` takes for Chinese, or one learned from the titles."""
 
 
 class Extractive(KeywordModel):
+    needs_keywords = False
+
     def extract(self, text: str) -> list[tuple[str, float]]:
         raise NotImplementedError
 
@@ -40,15 +43,18 @@ class TfIdf(Extractive):
     def __init__(self, settings: TfIdfSettings, files: Mapping[str, bytes]) -> None:
         super().__init__(settings, files)
         self.idf = json.loads(files["idf.json"]) if "idf.json" in files else None
+        self.fillers = set(json.loads(files.get("fillers.json", b"[]")))
 
     @classmethod
     def fit(cls, settings: TfIdfSettings, corpus: pa.Table) -> dict[str, bytes]:
-        if settings.idf == "jieba":
-            return {}
+        is_chinese = language_of(sample_of(corpus["title"])) == "zh"
+        files = {} if is_chinese else {"fillers.json": json.dumps(sorted(fillers())).encode()}
+        if settings.idf == "jieba" or (settings.idf == "auto" and is_chinese):
+            return files
         titles = pl.Series("word", corpus["words"]).list.unique()
         counts = titles.explode().drop_nulls().value_counts().sort("word")
         idf = {word: math.log((len(corpus) + 1) / count) for word, count in counts.iter_rows()}
-        return {"idf.json": json.dumps(idf, ensure_ascii=False).encode()}
+        return files | {"idf.json": json.dumps(idf, ensure_ascii=False).encode()}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_extractor": None}  # jieba's tokenizer holds a lock
@@ -59,6 +65,7 @@ class TfIdf(Extractive):
             from jieba.analyse import TFIDF
 
             self._extractor = TFIDF()
+            self._extractor.stop_words |= self.fillers
             if self.idf:  # a word that no title had is as rare as any
                 self._extractor.idf_freq = self.idf
                 self._extractor.median_idf = max(self.idf.values())

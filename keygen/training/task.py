@@ -1,7 +1,7 @@
 """Keywords, as the training loop sees them."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +13,28 @@ from keygen.models.base import KeywordModel
 from keygen.settings import KeywordSettings
 from newsbase.ragged import Ragged
 
-UNLISTED = np.arange(0, 20, 0.25)
-"""The values tried for the number of a title's keywords that the model does not think of."""
+JUDGED = 40
+"""How many of each title's proposals validation looks at. Calibration may reorder them."""
+
+
+class Judged(NamedTuple):
+    """One title's proposals, best first."""
+
+    scores: list[float]
+    features: list[Any]
+    absent: list[bool]
+    right: list[bool]
+    wanted: int
+
+
+class JudgedTitles(list[Judged]):
+    """A list that `sum` can join, across blocks and workers."""
+
+    def __add__(self, other: Any) -> Any:
+        return JudgedTitles([*self, *(other or ())])
+
+    def __radd__(self, other: Any) -> "JudgedTitles":
+        return JudgedTitles([*(other or ()), *self])
 
 
 @dataclass(frozen=True)
@@ -35,32 +55,35 @@ class KeywordTask:
     def batch(self, rows: pa.Table, rng: np.random.Generator) -> Any:
         return self.model.batch(rows, rng)
 
-    def measure(self, rows: pa.Table) -> np.ndarray:
-        """Return the sum of F1 for each value of UNLISTED, then of unlisted keywords and titles.
+    def measure(self, rows: pa.Table) -> JudgedTitles:
+        proposed = self.generator.proposed(rows, max(JUDGED, self.generator.depth))
+        return JudgedTitles(
+            Judged(
+                [keyword.score for keyword, _ in each],
+                [proposal.features for _, proposal in each],
+                [not keyword.in_title for keyword, _ in each],
+                *hits([keyword.text for keyword, _ in each], gold),
+            )
+            for each, gold in zip(proposed, rows["keywords"].to_pylist(), strict=True)
+        )
 
-        The right value is known only once all workers' sums are in.
-        """
-        ranked = self.generator.rank(rows, self.generator.depth)
-        texts = ([keyword.text for keyword in each] for each in ranked)
-        judged = list(map(hits, texts, rows["keywords"].to_pylist()))
-        wanted = np.array([count for _, count in judged])
-        right = Ragged.from_lists([marks for marks, _ in judged], bool).padded()
-        chances = Ragged.from_lists([[k.score for k in each] for each in ranked], float).padded(-1)
-        absent = Ragged.from_lists(
-            [[not k.in_title for k in each] for each in ranked], bool
-        ).padded()
-        listed, chances, sums = chances >= 0, chances.clip(0) * self.model.calibrated, []
-        for unlisted in UNLISTED:  # with no chances, every listed keyword is worth giving
-            given = listed & worth_giving(chances, absent, unlisted, self.settings.absent_boost)
-            given &= given.cumsum(1) <= self.settings.max_keywords
-            sums.append(f1((right & given).sum(1), given.sum(1), wanted).sum())
-        return np.array([*sums, wanted.sum() - chances.sum(), len(rows)])
-
-    def metrics(self, sums: np.ndarray) -> dict[str, float]:
-        *scores, unlisted, _ = (sums / sums[-1]).tolist()
-        nearest = np.abs(UNLISTED - unlisted).argmin()
-        return {
-            "f1": scores[nearest],
-            "unlisted": float(UNLISTED[nearest]),
-            "titles": int(sums[-1]),
-        }
+    def metrics(self, titles: JudgedTitles) -> dict[str, float]:
+        """Let the model calibrate itself, and return the F1 of the keywords that it then gives."""
+        scores, features, absent, right, wanted = zip(*titles, strict=True)
+        hit, lacked = Ragged.from_lists(right, bool), Ragged.from_lists(absent, bool)
+        new_scores = self.model.calibrate(
+            [each for own in features for each in own],
+            Ragged.from_lists(scores, float).values,
+            hit.values,
+        )
+        best = hit.like(np.lexsort((-new_scores, hit.owner))).head(self.generator.depth)
+        listed, is_right, is_absent, chances = (
+            best.like(values[best.values]).padded()
+            for values in (np.ones_like(hit.values), hit.values, lacked.values, new_scores)
+        )
+        unlisted = None
+        if self.model.calibrated:
+            unlisted = round(max(float(np.mean(wanted) - chances.sum(1).mean()), 0.0), 2)
+        given = listed & worth_giving(chances, is_absent, unlisted, self.settings)
+        mean = f1((is_right & given).sum(1), given.sum(1), np.array(wanted)).mean()
+        return {"f1": float(mean), "unlisted": unlisted or 0.0, "titles": len(titles)}

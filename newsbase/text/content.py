@@ -19,7 +19,7 @@ class ContentWord(NamedTuple):
 
 
 @cache
-def _english_fillers() -> frozenset[str]:
+def english_fillers() -> frozenset[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
     nouns = {"bill", "fire", "interest", "system", "front", "mill", "amount", "detail", "name"}
@@ -27,7 +27,7 @@ def _english_fillers() -> frozenset[str]:
 
 
 @cache
-def _chinese_tags() -> dict[str, str]:
+def chinese_tags() -> dict[str, str]:
     with load_jieba().get_dict_file() as file:
         return {word: tag for word, _, tag in map(str.split, file.read().decode().splitlines())}
 
@@ -40,10 +40,10 @@ def content_words(title: str) -> list[ContentWord]:
     for word, (start, stop) in zip(folded, places, strict=True):
         spelt = title[start:stop]
         if HAN.match(word):
-            is_content = len(word) > 1 and _chinese_tags().get(word, "n")[0] not in _FILLER_TAGS
+            is_content = len(word) > 1 and chinese_tags().get(word, "n")[0] not in _FILLER_TAGS
         else:
             is_marked = word[0].isdigit() or (spelt.isupper() and not title.isupper())
-            is_plain = len(word) > 2 and word not in _english_fillers()
+            is_plain = len(word) > 2 and word not in english_fillers()
             is_content = word[0].isalnum() and (is_plain or (is_marked and word not in ("a", "i")))
         if is_content:
             kept.append((word, start, stop))
@@ -51,7 +51,7 @@ def content_words(title: str) -> list[ContentWord]:
 
     def is_name(word: str, start: int) -> bool:
         if HAN.match(word):
-            return _chinese_tags().get(word, "nz").startswith(_NAME_TAGS)
+            return chinese_tags().get(word, "nz").startswith(_NAME_TAGS)
         return word[0].isdigit() or (capitals_tell and title[start].isupper())
 
     return [ContentWord(word, start, stop, is_name(word, start)) for word, start, stop in kept]

@@ -18,6 +18,7 @@ class HashedWords:
     width = 256
     heavy = False
     key = "hashed-words-1"
+    origin = None
 
     def __call__(self, texts: list[str]) -> pa.Array:
         distinct = [{word for word in words(text) if word[0].isalnum()} for text in texts]

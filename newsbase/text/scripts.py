@@ -6,11 +6,15 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-SAMPLE = 2_000
+from newsbase.text.words import language_by_script, sample_of
 
 
 def _script_of(title: str) -> str | None:
     """Return the script of most of a title, such as LATIN or CJK. A wide letter counts thrice."""
+    if title.isascii():
+        return "LATIN" if any(map(str.isalpha, title)) else None
+    if language_by_script(title) == "ja":
+        return "JAPANESE"
     letters: Counter[str] = Counter()
     for letter in filter(str.isalpha, unicodedata.normalize("NFKC", title)):
         script = unicodedata.name(letter, "").partition(" ")[0]
@@ -20,7 +24,7 @@ def _script_of(title: str) -> str | None:
 
 def scripts_of(titles: pa.ChunkedArray) -> list[str]:
     """Return the scripts in which at least one title in a hundred is written."""
-    counts = Counter(map(_script_of, titles[:: len(titles) // SAMPLE + 1].to_pylist()))
+    counts = Counter(map(_script_of, sample_of(titles)))
     return sorted(name for name, count in counts.items() if name and count >= counts.total() / 100)
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,14 @@ TOKEN = regex.compile(
     r"(?P<han>\p{Han}+)|[\w--\p{Han}]+(?:(?<=\d)[.,]\d+[\w--\p{Han}]*)*|[^\s\p{Cf}]", regex.V1
 )
 HAN = regex.compile(r"\p{Han}")
+OWN_SCRIPTS = {
+    "ja": regex.compile(r"[\p{Hira}\p{Kana}].*[\p{Hira}\p{Kana}]"),
+    "ko": regex.compile(r"\p{Hangul}"),
+    "th": regex.compile(r"\p{Thai}"),
+    "zh": HAN,
+}
+"""What shows the language of a title. Chinese ones borrow a single kana now and then."""
+SAMPLE = 2_000
 NOT_LETTER_OR_DIGIT = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 
 
@@ -79,11 +88,22 @@ def spans(title: str, words: Sequence[str]) -> list[tuple[int, int]]:
     return found
 
 
+def sample_of(titles: pa.ChunkedArray) -> list[str]:
+    """Return evenly spaced titles, enough to tell their languages."""
+    return titles[:: len(titles) // SAMPLE + 1].to_pylist()
+
+
+def language_by_script(title: str) -> str | None:
+    """Return `ja`, `ko`, `th` or `zh`, or None for a title in any other script."""
+    return next((name for name, script in OWN_SCRIPTS.items() if script.search(title)), None)
+
+
 def language_of(titles: Iterable[str]) -> str:
-    """Return `zh`, `en` or `other`, which is enough to choose a default pretrained model."""
+    """Return the language of most titles: `en`, one of OWN_SCRIPTS, or `other`."""
     sample = [title for title in titles if title]
-    if 2 * sum(bool(HAN.search(title)) for title in sample) > len(sample):
-        return "zh"
+    for language, count in Counter(map(language_by_script, sample)).items():
+        if language and 2 * count > len(sample):
+            return language
     markers = {"the", "to", "of", "and", "with", "after", "from", "is", "are", "how", "on", "in"}
     # `in`, `on`, `is` and `to` are words elsewhere too, so several markers must be in use.
     hits = [markers.intersection(title.lower().split()) for title in sample]

@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
+from newsbase.ragged import offsets_of
 from newsbase.runner import Blocks
 
 BLOCK_BYTES = 32 << 20
 TOGETHER = "together"
 """An optional column. Shuffling keeps adjacent rows together if they have one value in it."""
+LENGTH = "length"
+"""An optional column. Rows with like values in it share a batch, which needs little padding."""
+POOLED_BATCHES = 48
 
 
 def _shuffled(block: pa.Table, rng: np.random.Generator) -> pa.Table:
@@ -19,6 +24,18 @@ def _shuffled(block: pa.Table, rng: np.random.Generator) -> pa.Table:
         return block.take(rng.permutation(len(block)))
     runs = np.diff(block[TOGETHER].to_numpy(), prepend=-1).astype(bool).cumsum()
     return block.take(np.argsort(rng.random(len(block) + 1)[runs], kind="stable"))
+
+
+def _by_length(batches: Iterator[pa.Table], rng: np.random.Generator) -> Iterator[pa.Table]:
+    """Deal the rows of every few batches again, into batches of the same sizes and like lengths."""
+    for first in batches:
+        if LENGTH not in first.column_names:
+            yield first
+            continue
+        pool = [first, *islice(batches, POOLED_BATCHES - 1)]
+        rows = pa.concat_tables(pool).sort_by(LENGTH)
+        starts = offsets_of(np.array(list(map(len, pool))))
+        yield from (rows[starts[i] : starts[i + 1]] for i in rng.permutation(len(pool)))
 
 
 def block_rows(rows: int, size: int) -> int:
@@ -52,6 +69,9 @@ class Shard:
 
         Workers whose shards differ by a row thus take equally many steps and drop nothing.
         """
+        return _by_length(self._cut(batch_size, rng), rng)
+
+    def _cut(self, batch_size: int, rng: np.random.Generator) -> Iterator[pa.Table]:
         steps = self.steps(batch_size)
         sizes = iter(np.diff(np.arange(steps + 1) * self.rows // max(steps, 1)))
         size, left = next(sizes, 0), None

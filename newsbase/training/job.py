@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import numpy as np
-
 from newsbase import progress
 from newsbase.io.location import Location
 from newsbase.runner import Blocks, Runner
@@ -45,7 +43,7 @@ class Job(Generic[M]):
         validation = dict(state.best)
         report = self.notes | {
             "best_epoch": validation.pop("epoch"),
-            "validation": validation,
+            "validation": validation or None,
             "samples_per_second": state.samples_per_second,
             "epochs": state.epochs,
             "diverged": state.diverged,
@@ -54,7 +52,7 @@ class Job(Generic[M]):
         return self.finish(report), report
 
     def _validate(self, runner: Runner) -> State:
-        """Validate a model that has no weights to learn."""
+        """Validate a model that has no weights to learn, if there are rows for that."""
         task = runner.share(self.task)
         sums = list(self.valid.gather(lambda rows: task().measure(rows)))
-        return State(best={"epoch": 0, **self.task.metrics(np.sum(sums, 0))})
+        return State(best={"epoch": 0, **(self.task.metrics(sum(sums)) if sums else {})})

@@ -42,10 +42,10 @@ class Task(Protocol):
     def batch(self, rows: pa.Table, rng: np.random.Generator) -> Any:
         """Turn training rows into what the model is called with."""
 
-    def measure(self, rows: pa.Table) -> np.ndarray:
-        """Return sums over validation rows, to be added across blocks and workers."""
+    def measure(self, rows: pa.Table) -> Any:
+        """Return what validation rows show, in a form that adds up across blocks and workers."""
 
-    def metrics(self, sums: np.ndarray) -> dict[str, float]:
+    def metrics(self, sums: Any) -> dict[str, float]:
         """Turn the total of `measure` into named metrics. A model may adapt itself to them."""
 
 
@@ -73,13 +73,14 @@ def best_device() -> torch.device:
     return torch.device("cuda") if torch.cuda.is_available() else CPU
 
 
-def uses_bf16(precision: str, device: torch.device) -> bool:
-    if precision != "auto":
-        return precision == "bf16"
+def uses_bf16(settings: TrainSettings, device: torch.device) -> bool:
+    if settings.precision != "auto":
+        return settings.precision == "bf16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_tile"))
+    has_bf16 = any(capabilities.get(name) for name in ("avx512_bf16", "amx_tile"))
+    return has_bf16 and settings.gains_from_cpu_bf16
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
@@ -87,7 +88,7 @@ def weights_of(model: nn.Module) -> dict[str, Tensor]:
     return {name: value.detach().to(CPU, copy=True) for name, value in model.named_parameters()}
 
 
-def add_across_workers(sums: np.ndarray | float) -> Any:
+def add_across_workers(sums: Any) -> Any:
     if not dist.is_initialized():
         return sums
     parts: list[Any] = [None] * dist.get_world_size()
@@ -152,22 +153,20 @@ class Loop:
             raise InputError("The loss became NaN or infinite. Lower learning_rate.")
         self.model.load_state_dict(state.best_weights, strict=False)
         if refit is not None and not state.diverged:
-            state.diverged = not math.isfinite(self.epoch(refit, len(state.epochs) + 1)["loss"])
+            loss = self.epoch(refit, len(state.epochs) + 1, is_refit=True)["loss"]
+            state.diverged = not math.isfinite(loss)
             if not state.diverged:
                 state.best_weights = weights_of(self.model)
             self.model.load_state_dict(state.best_weights, strict=False)
         self.model.eval()
         return state
 
-    def epoch(self, shard: Shard, epoch: int) -> dict[str, float]:
+    def epoch(self, shard: Shard, epoch: int, is_refit: bool = False) -> dict[str, float]:
         settings = self.settings
         # Seeded by epoch, so that a resumed run repeats an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch, self.rank])
         torch.manual_seed(int(rng.integers(2**63)))
-        rate = settings.learning_rate * settings.learning_rate_decay ** (epoch - 1)
-        for optimizer in self.optimizers:
-            optimizer.param_groups[0]["lr"] = rate
-        bf16 = uses_bf16(settings.precision, self.device)
+        bf16 = uses_bf16(settings, self.device)
         steps = shard.steps(settings.batch_size)
         total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
         self.model.train()
@@ -181,7 +180,10 @@ class Loop:
             loss.backward()
             if self.has_peers and self.device.type == "cpu":
                 exchanged += gradients.average(self.model.parameters())
+            rate = settings.rate(epoch, (step - 0.5) / steps, is_refit)
             for optimizer in self.optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = rate * group.get("share", 1)
                 optimizer.step()
             total += loss.detach() * len(rows)
             self.on_step(epoch, step, steps)

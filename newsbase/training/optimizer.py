@@ -53,8 +53,17 @@ class WordTable(nn.Embedding):
 
 
 def optimizers_for(model: nn.Module, weight_decay: float = 0.0) -> list[torch.optim.Optimizer]:
+    """A module with a `rate_share` learns at that share of the step size, with all its parts."""
     tables = {each.weight: None for each in model.modules() if isinstance(each, WordTable)}
-    others = [
-        weight for weight in model.parameters() if weight.requires_grad and weight not in tables
-    ]
-    return [torch.optim.AdamW(others, weight_decay=weight_decay, fused=True), RowwiseAdam(tables)]
+    shares = {
+        weight: module.rate_share
+        for module in model.modules()
+        if hasattr(module, "rate_share")
+        for weight in module.parameters()
+    }
+    by_share: dict[Any, list[Tensor]] = {}
+    for weight in model.parameters():
+        if weight.requires_grad and weight not in tables:
+            by_share.setdefault(shares.get(weight, 1), []).append(weight)
+    groups = [{"params": weights, "share": share} for share, weights in by_share.items()]
+    return [torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True), RowwiseAdam(tables)]

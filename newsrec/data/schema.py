@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from newsbase.io.times import NEVER, TIME
 from newsbase.ragged import Ragged
 
-TIME = pa.timestamp("ms", "UTC")
 MISSING = -1
 """The row number of an id that is not among the articles."""
 
@@ -70,9 +70,6 @@ SOURCE_BITS = 48
 """When several logs are read together, a position's bits above these number its log."""
 DRAWN = "drawn"
 """Impressions have this column when their non-clicks were drawn, and never really shown."""
-
-NEVER = np.iinfo(np.int64).max
-"""Stands for an unknown time, in milliseconds."""
 
 
 def milliseconds(times: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from newsrec.features.base import Extractor
 from newsrec.features.entities import LinkedTokens
-from newsrec.features.hashed_terms import HashedTerms
+from newsrec.features.hashed_terms import HashedTags, HashedTerms
 from newsrec.features.identity import Identity
 from newsrec.features.sentences import Sentences
 from newsrec.features.terms import Terms
@@ -13,6 +13,7 @@ EXTRACTORS: dict[str, type[Extractor]] = {
     "linked_tokens": LinkedTokens,
     "terms": Terms,
     "hashed_terms": HashedTerms,
+    "hashed_tags": HashedTags,
     "sentence": Sentences,
     "identity": Identity,
 }

@@ -1,4 +1,4 @@
-"""What turns articles into a feature, and the default pretrained models."""
+"""What turns articles into a feature."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
@@ -7,11 +7,7 @@ import pyarrow as pa
 
 from newsbase.ragged import Ragged
 from newsbase.text.transforms import Apply
-from newsbase.text.words import language_of
-
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-CHINESE_TOKENS = "google-bert/bert-base-chinese"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+from newsbase.text.words import language_of, sample_of
 
 
 class Extractor(Protocol):
@@ -53,4 +49,4 @@ class Stateless:
 
 
 def main_language(articles: pa.Table) -> str:
-    return language_of(articles["title"][:: max(len(articles) // 2000, 1)].to_pylist())
+    return language_of(sample_of(articles["title"]))

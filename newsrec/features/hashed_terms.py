@@ -1,6 +1,8 @@
-"""A title's distinct words as hashes, so that words which training never met still match."""
+"""An article's words and tags as hashes, so that those which training never met still match."""
 
+import json
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,19 @@ from newsrec.features.base import Stateless
 VOCABULARY = 2**17
 """The number of hashes. The hash 0 fills up a short title."""
 TERMS_PER_TITLE = 32
+TAG_VOCABULARY = 2**15
+TAGS_PER_ARTICLE = 12
+
+
+def _hashes(texts: Iterable[str], vocabulary: int) -> list[int]:
+    return list(dict.fromkeys(1 + zlib.crc32(text.encode()) % (vocabulary - 1) for text in texts))
+
+
+def _filled(hashes: Ragged, width: int) -> Ragged:
+    """Return each article's first `width` hashes as one value, filled up with 0."""
+    kept, matrix = hashes.head(width), np.zeros((len(hashes), width), np.int32)
+    matrix[kept.owner, kept.place] = kept.values
+    return Ragged(matrix, np.arange(len(hashes) + 1))
 
 
 def _terms(title: str) -> list[int]:
@@ -24,8 +39,7 @@ def _terms(title: str) -> list[int]:
             terms += (word[at : at + 2] for at in range(max(len(word) - 1, 1)))
         elif word[0].isalnum():
             terms.append(word)
-    hashes = dict.fromkeys(1 + zlib.crc32(term.encode()) % (VOCABULARY - 1) for term in terms)
-    return list(hashes)[:TERMS_PER_TITLE]
+    return _hashes(terms, VOCABULARY)[:TERMS_PER_TITLE]
 
 
 class HashedTerms(Stateless):
@@ -38,7 +52,13 @@ class HashedTerms(Stateless):
         return pa.array(map(_terms, texts), pa.list_(pa.int32()))
 
     def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
-        terms = Ragged.from_arrow(apply(self, flat(articles["title"])))
-        matrix = np.zeros((len(articles), TERMS_PER_TITLE), np.int32)
-        matrix[terms.owner, terms.place] = terms.values
-        return Ragged(matrix, np.arange(len(articles) + 1))
+        return _filled(Ragged.from_arrow(apply(self, flat(articles["title"]))), TERMS_PER_TITLE)
+
+
+class HashedTags(Stateless):
+    """Each article has one value: the hashes of its first TAGS_PER_ARTICLE tags."""
+
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        tags = (json.loads(cell) if cell else () for cell in articles["tags"].to_pylist())
+        hashes = [_hashes(map(fold, map(tidy, own)), TAG_VOCABULARY) for own in tags]
+        return _filled(Ragged.from_lists(hashes), TAGS_PER_ARTICLE)

@@ -1,25 +1,22 @@
 """A title as one vector."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from newsbase.errors import InputError
 from newsbase.ragged import Ragged, flat
-from newsbase.text import pretrained
 from newsbase.text.hashing import HashedWords
-from newsbase.text.pretrained import CONFIG, POOLING, TOKENIZER, WEIGHTS, SentenceEncoder
+from newsbase.text.sentences import SentenceEncoder, encoder_files, encoder_of
 from newsbase.text.transforms import Apply
-from newsrec.features.base import ENGLISH, MULTILINGUAL, main_language
+from newsrec.features.base import main_language
 from newsrec.settings import RecSettings
 
 
 class SentenceSettings(RecSettings):
     encoder: str = "auto"
-    """`auto`, `words` (hashed words: no download), or a Hugging Face model or its folder."""
+    """`auto`, `words` (hashed words: no download), a Hugging Face model, or its folder."""
 
 
 @dataclass(frozen=True)
@@ -30,19 +27,7 @@ class Sentences:
 
     @classmethod
     def create(cls, settings: SentenceSettings, articles: pa.Table, apply: Apply) -> "Sentences":
-        source = settings.encoder
-        if source == "words":
-            return cls(HashedWords())
-        if source == "auto":
-            source = ENGLISH if main_language(articles) == "en" else MULTILINGUAL
-
-        def read(name: str) -> bytes:
-            return pretrained.fetch(source, name, "encoder", "words").read_bytes()
-
-        files = {name: read(name) for name in (CONFIG, TOKENIZER, WEIGHTS)}
-        with suppress(InputError):  # only sentence-transformers models state their pooling
-            files[POOLING] = read(POOLING)
-        return cls(SentenceEncoder(files))
+        return cls(encoder_of(encoder_files(settings.encoder, main_language(articles))))
 
     def adapted(self, articles: pa.Table, apply: Apply) -> "Sentences":
         return self
@@ -56,4 +41,4 @@ class Sentences:
 
     @classmethod
     def load(cls, settings: SentenceSettings, files: Mapping[str, bytes]) -> "Sentences":
-        return cls(SentenceEncoder(files) if files else HashedWords())
+        return cls(encoder_of(files))

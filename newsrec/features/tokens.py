@@ -12,11 +12,12 @@ from newsbase.errors import InputError
 from newsbase.io.location import Location
 from newsbase.ragged import Ragged, flat, offsets_of
 from newsbase.text import pretrained
-from newsbase.text.pretrained import TOKENIZER, WEIGHTS, Subwords
+from newsbase.text.hub import CHINESE_TOKENS, ENGLISH, MULTILINGUAL, TOKENIZER, WEIGHTS, Snapshot
+from newsbase.text.pretrained import Subwords
 from newsbase.text.transforms import Apply
 from newsbase.text.vocabulary import Vocabulary, by_frequency
 from newsbase.text.words import Segmenter
-from newsrec.features.base import CHINESE_TOKENS, ENGLISH, MULTILINGUAL, main_language
+from newsrec.features.base import main_language
 from newsrec.settings import RecSettings
 
 SPARE_WORDS = 200_000
@@ -64,11 +65,9 @@ class Tokens:
                 source = {"en": ENGLISH, "zh": CHINESE_TOKENS}.get(
                     main_language(articles), MULTILINGUAL
                 )
-            definition, weights = (
-                pretrained.fetch(source, name, "embeddings", "random")
-                for name in (TOKENIZER, WEIGHTS)
-            )
-            tokenizer, vectors = Subwords(definition.read_bytes()), pretrained.token_table(weights)
+            snapshot = Snapshot.of(source, [TOKENIZER, WEIGHTS], "embeddings", "random")
+            tokenizer = Subwords(snapshot.tokenizer())
+            vectors = pretrained.token_table(snapshot.path(WEIGHTS))
         return cls(settings, tokenizer, vectors * np.float32(cls.SPREAD / vectors.std()), none)
 
     def adapted(self, articles: pa.Table, apply: Apply) -> "Tokens":

@@ -7,11 +7,21 @@ from torch.nn import functional as F
 
 from newsbase.tensors import tensor
 from newsrec.data.schema import NO_TOPIC
-from newsrec.features.hashed_terms import VOCABULARY
+from newsrec.features.hashed_terms import TAG_VOCABULARY, VOCABULARY
 from newsrec.models.base import Encodings, TrainingArticles, topic_loss
 
 DIRECTIONS = 64
 """The size of the encoding `coarse`."""
+
+
+def _idf(hashes: np.ndarray, vocabulary: int) -> Tensor:
+    holders = np.bincount(hashes.ravel(), None, vocabulary)
+    return tensor(np.log((len(hashes) + 2) / (holders + 1)).astype(np.float32))
+
+
+def _weighted(hashes: Tensor, idf: Tensor) -> Tensor:
+    """Pair each hash with its weight, in rows of unit length. The filler 0 weighs nothing."""
+    return torch.stack([hashes.float(), F.normalize(idf[hashes] * (hashes > 0))], 2)
 
 
 class HeadlineEncoder(nn.Module):
@@ -30,6 +40,7 @@ class HeadlineEncoder(nn.Module):
     directions: Tensor
     """The principal components of what readers read."""
     idf: Tensor
+    tag_idf: Tensor
 
     def __init__(self, width: int, topics: int, topic_weight: float) -> None:
         super().__init__()
@@ -41,6 +52,7 @@ class HeadlineEncoder(nn.Module):
         self.register_buffer("mixing", torch.eye(width))
         self.register_buffer("directions", torch.zeros(width + topics, DIRECTIONS))
         self.register_buffer("idf", torch.zeros(VOCABULARY))
+        self.register_buffer("tag_idf", torch.zeros(TAG_VOCABULARY))
 
     def _fit_topics(self, sentences: Tensor, topics: Tensor) -> None:
         earlier = self.topic_weights.clone()
@@ -69,9 +81,8 @@ class HeadlineEncoder(nn.Module):
         vectors = self._vectors(sentences)[0]
         directions = torch.linalg.eigh((vectors.T * shares) @ vectors)[1].flip(1)[:, :DIRECTIONS]
         self.directions = F.pad(directions, (0, DIRECTIONS - directions.shape[1]))
-        holders = np.bincount(articles.features["hashed_terms"].values.ravel(), None, VOCABULARY)
-        self.idf = tensor(np.log((len(sentences) + 2) / (holders + 1)).astype(np.float32))
-        self.idf[0] = 0
+        self.idf = _idf(articles.features["hashed_terms"].values, VOCABULARY)
+        self.tag_idf = _idf(articles.features["hashed_tags"].values, TAG_VOCABULARY)
 
     def _topics(self, sentences: Tensor) -> tuple[Tensor, Tensor]:
         """Return the topic logits, and the roots of the probabilities, which have unit length."""
@@ -85,11 +96,12 @@ class HeadlineEncoder(nn.Module):
         topic = self.topic_scale * (topic - self.centre[width:])
         return F.normalize(torch.cat([text, topic], 1)), logits
 
-    def forward(self, sentences: Tensor, terms: Tensor) -> Encodings:
+    def forward(self, sentences: Tensor, terms: Tensor, tags: Tensor) -> Encodings:
         vectors, logits = self._vectors(sentences)
         return {
             "vector": vectors,
             "coarse": vectors @ self.directions,
             "topics": logits,
-            "terms": torch.stack([terms.float(), F.normalize(self.idf[terms])], 2),
+            "terms": _weighted(terms, self.idf),
+            "tags": _weighted(tags, self.tag_idf),
         }

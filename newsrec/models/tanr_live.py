@@ -29,6 +29,7 @@ START = {
         "attention": 2.0,
         "coarse_match": 0.5,
         "shared_words": 1.0,
+        "shared_tags": 0.25,
         "topic_lift": 0.1,
         "click_lift_16h": 0.5,
         "attention_lift_4h": 0.4,
@@ -40,6 +41,7 @@ START = {
     Question.CATALOGUE: {
         "attention": 2.0,
         "shared_words": 0.5,
+        "shared_tags": 0.25,
         "topic_lift": 0.2,
         "read_share_20m": 0.8,
         "read_share_4h": 0.3,
@@ -127,7 +129,7 @@ def _network(signals: int, width: int) -> nn.Sequential:
 class TanrLive(SignalModel):
     Settings = TanrLiveSettings
     settings: TanrLiveSettings
-    features = ("sentence", "hashed_terms")
+    features = ("sentence", "hashed_terms", "hashed_tags")
     story_encoding = "vector"
     weights: Tensor
     """[questions, signals]"""
@@ -178,7 +180,7 @@ class TanrLive(SignalModel):
         self.headlines.fit(articles)
 
     def encode(self, features: dict[str, Packed]) -> Encodings:
-        return self.headlines(features["sentence"].values, features["hashed_terms"].values)
+        return self.headlines(*(features[name].values for name in self.features))
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         return articles["topics"] if self.headlines.topics else None

@@ -16,6 +16,7 @@ from newsbase.io.location import Place
 from newsbase.io.tables.rows import as_text
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner
+from newsbase.text.scripts import can_read
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.records import (
     Article,
@@ -156,10 +157,18 @@ class Recommender:
         self.scorer = self._scorers[0]
         self._edition = None
 
+    def _predicted_topics(
+        self, articles: pa.Table, encodings: Encodings
+    ) -> list[str | None] | None:
+        if (topics := self.ranker.predict_topics(encodings)) is None:
+            return None
+        pairs = zip(articles["title"].to_pylist(), topics, strict=True)
+        return [topic if can_read(self.ranker.scripts, title) else None for title, topic in pairs]
+
     def topics_of(self, articles: pa.Table, encodings: Encodings) -> list[str | None]:
         """Return each article's own topic, or else the predicted one."""
         given = articles["topic"].to_pylist()
-        predicted = self.ranker.predict_topics(encodings) or given
+        predicted = self._predicted_topics(articles, encodings) or given
         return [own or other for own, other in zip(given, predicted, strict=True)]
 
     def remove(self, ids: Iterable[str]) -> None:
@@ -228,12 +237,12 @@ class Recommender:
         if self.ranker.settings.live:
             self.signal_state.observe(events)
 
-    def topics(self, titles: Sequence[str]) -> list[str]:
-        """Return the predicted topic of each headline."""
+    def topics(self, titles: Sequence[str]) -> list[str | None]:
+        """Return each headline's predicted topic, or None if the model cannot read its script."""
         if not len(titles):
             return []
         table = articles_table({"id": "-", "title": title} for title in titles)
-        if (predicted := self.ranker.predict_topics(self.ranker.encode(table))) is None:
+        if (predicted := self._predicted_topics(table, self.ranker.encode(table))) is None:
             raise InputError(f"This {self.ranker.name} model was not trained to predict topics.")
         return predicted
 

@@ -355,6 +355,12 @@ def shared_recent_words(e: Evidence) -> np.ndarray:
     return np.sqrt(e.term_matches[1])
 
 
+@signal("history", helps=True)
+def shared_tags(e: Evidence) -> np.ndarray:
+    """The TF-IDF product of the article's tags with the history's."""
+    return np.sqrt(e.tag_matches)
+
+
 GROUPS = {
     group: [name for name, each in SIGNALS.items() if each.group == group]
     for group in dict.fromkeys(each.group for each in SIGNALS.values())

@@ -12,7 +12,7 @@ from torch import Tensor
 from newsbase.ragged import Ragged
 from newsrec.data.context import context_codes
 from newsrec.data.schema import MISSING, NEVER, NO_TOPIC, milliseconds
-from newsrec.features.hashed_terms import VOCABULARY
+from newsrec.features.hashed_terms import TAG_VOCABULARY, VOCABULARY
 from newsrec.kernels import matching
 from newsrec.kernels.cosines import match_vectors
 from newsrec.signals.counts import COARSE, SOURCES, Counts, unit
@@ -250,6 +250,10 @@ class Evidence:
     @cached_property
     def term_matches(self) -> np.ndarray:
         return matching.match_terms(self.articles.array("terms"), *self._pairs, VOCABULARY)
+
+    @cached_property
+    def tag_matches(self) -> np.ndarray:
+        return matching.match_terms(self.articles.array("tags"), *self._pairs, TAG_VOCABULARY)[0]
 
     @cached_property
     def topic_matches(self) -> np.ndarray:

@@ -38,9 +38,14 @@ def prepare(
 
 @app.command()
 @command(*TRAINING, *CORPUS, show=show.training)
-def train(corpus: Corpus, **options: Any) -> object:
-    """Train a keyword model: hybrid unless --model says otherwise."""
-    return pipelines.keywords.train(corpus, **options)
+def train(
+    corpus: Corpus,
+    taxonomy: Annotated[str | None, Option(metavar="FILE", help="Give only these tags.")] = None,
+    previous: Annotated[str | None, Option("--from", metavar="MODEL", help="Continue it.")] = None,
+    **options: Any,
+) -> object:
+    """Train a keyword model, from tagged titles, from titles alone, or with a list of tags."""
+    return pipelines.keywords.train(corpus, taxonomy=taxonomy, previous=previous, **options)
 
 
 @app.command()
@@ -57,17 +62,18 @@ def generate(
     file: Annotated[str | None, Argument(metavar="[FILE]", help="A table, or plain text.")] = None,
     out: Annotated[str | None, Option(metavar="PATH", help="Where to write JSON lines.")] = None,
     title: Annotated[str | None, Option(help="One headline.")] = None,
+    abstract: Annotated[str | None, Option(help="The abstract that goes with --title.")] = None,
     k: Annotated[
         int | None, Option("--k", help="At most 50. By default the model decides.")
     ] = None,
     **options: Any,
 ) -> object:
     """Give keywords for every title in FILE, or for one --title."""
-    if title is None and file and out:
+    if title is None and abstract is None and file and out:
         return pipelines.keywords.generate(model, file, out=out, k=k, **options)
     if title is None or file or out:
         raise InputError("Give either FILE and --out, or --title.")
-    found = pipelines.keywords.generate_one(model, title, k=k)
+    found = pipelines.keywords.generate_one(model, title, k=k, abstract=abstract)
     return {"title": title, "keywords": list(map(asdict, found))}
 
 

@@ -71,7 +71,10 @@ OPTIONS = {
     ),
     "articles": reading(str, None, metavar="FILE", help="The articles, if not with the logs."),
     "since": reading(
-        str, None, metavar="TIME", help="Earlier rows feed only histories and live signals."
+        str,
+        None,
+        metavar="TIME",
+        help="Earlier rows are left out, except from histories and signals.",
     ),
     "until": reading(str, None, metavar="TIME", help="Rows from then on are left out."),
 }
@@ -81,6 +84,6 @@ TRAINING = "out", "model", "valid", "workers", *SETTINGS, "address"
 SWEEP = *TRAINING, "space", "search", "trials", "asha"
 COMPARISON = "out", "models", "workers", *SETTINGS, "address"
 TEXT = "columns", "encoding"
-CORPUS = *TEXT, "keyword_separator"
+CORPUS = *TEXT, "keyword_separator", "timezone", "date_order", "since", "until"
 ARTICLES = *TEXT, "timezone", "date_order", "attributes", "clean_urls"
 LOGS = *ARTICLES, "articles", "since", "until"

@@ -242,6 +242,11 @@ def keyword_metrics(report: Report) -> None:
         [f"{report['titles']:,} titles", report["model"]],
         [(n, report[k]) for k, n in KEYWORDS.items()],
     )
+    if ranges := report["calibration"]:
+        rows = [(f"{r['about']:.1f}", f"{r['keywords']:,}", r["score"], r["right"]) for r in ranges]
+        table(["Scores around", "Keywords", "Mean score", "Right"], rows)
+    if report["unreadable"]:
+        say(f"{report['unreadable']:,} titles are in a script that the model was not trained on.")
     notes(report)
 
 

@@ -37,8 +37,21 @@ class Validation(Result):
 class KeywordTraining(OnCorpus, Training):
     """A trained keyword model."""
 
-    validation: Validation
-    """The metrics of the saved epoch."""
+    validation: Validation | None
+    """The metrics of the saved epoch, or None if there were no keywords to validate on."""
+
+
+class ScoreRange(Result):
+    """The ranked keywords, given or not, whose scores are within 0.1 of `about`."""
+
+    about: float
+    """0.2, 0.4, 0.6, 0.8 or 1."""
+    keywords: int
+    """How many there are."""
+    score: float
+    """Their mean score."""
+    right: float
+    """The share of them that is right."""
 
 
 class Evaluation(OnCorpus, OfModel):
@@ -68,6 +81,10 @@ class Evaluation(OnCorpus, OfModel):
     """Cumulative corpus BLEU, up to four words."""
     keywords_per_title: float
     """How many keywords the model gave, on average."""
+    calibration: list[ScoreRange]
+    """How often keywords with each range of scores are right. Empty if scores are only weights."""
+    unreadable: int
+    """How many titles are in a script that the model was not trained on."""
 
 
 class Generation(OfModel):

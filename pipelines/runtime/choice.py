@@ -42,9 +42,13 @@ def runner_for(
     address: str | None,
     workers: int | None = None,
     is_large: bool = False,
+    slack: float = 1,
 ) -> Iterator[Runner]:
-    """Yield a runner on Ray if there is an address, several workers or much data."""
-    is_small = not is_large and sum(source.size / source.SMALL_BYTES for source in sources) <= 1
+    """Yield a runner on Ray if there is an address, several workers or much data.
+
+    With `slack`, that many times as much data as usual stays in this process.
+    """
+    is_small = not is_large and sum(each.size / each.SMALL_BYTES for each in sources) <= slack
     if is_small and not (address or default_address()) and (workers or 1) == 1:
         yield LocalRunner()
     else:

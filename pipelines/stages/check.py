@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,7 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keygen import formats as keyword_formats
-from keygen.data.readers import DROPPED, LABELLED, TITLES, open_corpus_tables, records, usable
+from keygen.data.readers import (
+    DROPPED,
+    LABELLED,
+    TITLES,
+    open_corpus_tables,
+    published,
+    records,
+    usable,
+)
 from newsbase.errors import InputError
 from newsbase.io.files import File, contents
 from newsbase.io.folder import Folder, read_manifest
@@ -19,6 +28,7 @@ from newsbase.io.frames import Data, Frame, Input, as_input
 from newsbase.io.location import Location
 from newsbase.io.tables import Layout, Rows, Table, open_tables, pieces
 from newsbase.io.tables.base import MAX_PROBLEMS
+from newsbase.io.times import period, with_date_order
 from newsbase.reading import Reading
 from newsbase.text.words import language_of
 from newsrec import formats as rec_formats
@@ -29,7 +39,6 @@ from newsrec.data.readers.impressions import LISTS, LONG
 from newsrec.data.readers.raw import RawLog
 from newsrec.data.schema import MISSING, Outcomes, milliseconds
 from newsrec.data.summary import Summary
-from newsrec.data.times import period
 
 T = TypeVar("T")
 Report = dict[str, Any]
@@ -121,7 +130,8 @@ def _logs(location: Input, reading: Reading, problems: list[str]) -> Report:
 
 
 def _titles(location: Input, reading: Reading, problems: list[str], layout: Layout) -> Report:
-    tables = open_corpus_tables(location, "train", layout, reading)
+    tables = open_corpus_tables(location, "train", [layout], reading)
+    reading = with_date_order(reading, tables, "published")
     counts, sample = Counter[str](), list[str]()
 
     def count(rows: Rows, table: Table) -> list[str]:
@@ -130,8 +140,9 @@ def _titles(location: Input, reading: Reading, problems: list[str], layout: Layo
             counts["rows"] += len(rows)
             return titles
         kept, more = usable(rows, table, reading)
-        counts.update(more, usable=len(kept), keywords=sum(len(r.keywords) for _, r in kept))
-        return [record.title for _, record in kept]
+        counts.update(more, usable=len(kept), keywords=sum(len(r.keywords) for r in kept.values()))
+        published(rows, reading)
+        return [record.title for record in kept.values()]
 
     for titles in _parsed(tables, count, problems):
         sample += titles[: SAMPLE - len(sample)]
@@ -158,10 +169,16 @@ def _saved(location: Location, kind: str) -> Report:
     return {name: about[name] for name in shown.split() if name in about}
 
 
+KEYWORDS_FIRST = replace(LABELLED, columns={**LABELLED.columns, "keywords": "keywords keyword"})
+"""A table with ids and `tags` is taken for articles, though it could be trained on too."""
+
+
 def _layout_of(file: File | Frame, reading: Reading) -> Layout:
     """Return the most demanding layout that fits. Bare titles are the last resort."""
     try:
-        return open_tables([file], [LISTS, LONG, LABELLED, ARTICLES], reading)[0].header.layout
+        return open_tables([file], [LISTS, LONG, KEYWORDS_FIRST, ARTICLES, LABELLED], reading)[
+            0
+        ].header.layout
     except InputError as error:
         try:
             return open_tables([file], [TITLES], reading)[0].header.layout

@@ -43,7 +43,7 @@ def run_demo(out: Location, address: str | None) -> Demo:
     with session(address) if address else nullcontext():  # one Ray for all the stages
         rec.prepare(logs.train, out=out / "data", address=address)
         rec.train(out / "data", out=out / "rec", encoder="words", epochs=2, address=address)
-        keywords.train(corpus.train, out=out / "keywords", epochs=3, address=address)
+        keywords.train(corpus.train, out=out / "keywords", encoder="words", address=address)
         tagging = keywords.evaluate(out / "keywords", corpus.test, address=address)
         ranking = rec.evaluate(out / "rec", logs.test, address=address)
     articles = read_articles(logs.test)[:200].to_pylist()

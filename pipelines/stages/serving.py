@@ -17,8 +17,8 @@ from newsbase.errors import InputError
 from newsbase.io.folder import Folder
 from newsbase.io.frames import Data
 from newsbase.io.location import Place
+from newsbase.io.times import zone
 from newsbase.reading import DEFAULT_READING, Reading
-from newsrec.data.times import zone
 from newsrec.training.recipe import Recipe
 from pipelines.runtime import ingress
 from pipelines.runtime.ray_private import metrics_options

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from keygen import formats, generator
 from newsbase.errors import InputError
@@ -21,6 +21,12 @@ from serve.store.models import Lineup
 TAGGED_AT_ONCE = 32
 ROUNDS_OF_TAGS = 16
 """After this many batches the chore pauses, so that a backlog takes only part of a core."""
+
+
+class Asked(NamedTuple):
+    titles: list[str]
+    abstracts: list[str | None]
+    k: int | None
 
 
 class KeywordEngine:
@@ -57,7 +63,8 @@ class KeywordEngine:
         after = self._tagged.seq if self._tagged else -1
         found = articles.untagged(self.database, after, horizon, TAGGED_AT_ONCE)
         for rows in islice(found, ROUNDS_OF_TAGS):
-            (keywords,) = self.generate([([row.title for row in rows], None)])
+            asked = Asked([row.title for row in rows], [row.abstract for row in rows], None)
+            (keywords,) = self.generate([asked])
             tags = [[keyword.text for keyword in own] for own in keywords]
             articles.put_predicted_tags(self.database, zip(rows, tags, strict=True))
         if next(found, None) is None:
@@ -66,15 +73,14 @@ class KeywordEngine:
     def health(self) -> dict[str, Any]:
         return {}
 
-    def generate(
-        self, requests: Sequence[tuple[list[str], int | None]]
-    ) -> list[list[list[generator.Keyword]]]:
+    def generate(self, requests: Sequence[Asked]) -> list[list[list[generator.Keyword]]]:
         """Rank all requests' titles in one batch, and then cut each list to its own k."""
-        most = max(self.generator.depth, *(k or 0 for _, k in requests))
+        most = max(self.generator.depth, *(asked.k or 0 for asked in requests))
+        titles = [title for asked in requests for title in asked.titles]
+        abstracts = [abstract for asked in requests for abstract in asked.abstracts]
         with self._generating:
-            every = [title for titles, _ in requests for title in titles]
-            ranked = iter(self.generator.generate(every, most))
+            ranked = iter(self.generator.generate(titles, most, abstracts))
         return [
-            [next(ranked)[:k] if k else self.generator.choose(next(ranked)) for _ in titles]
-            for titles, k in requests
+            [next(ranked)[:k] if k else self.generator.choose(next(ranked)) for _ in own]
+            for own, _, k in requests
         ]

@@ -9,9 +9,8 @@ import fastapi
 from fastapi import FastAPI, HTTPException, Response
 
 from newsbase.errors import InputError
-from newsbase.text.scripts import can_read
+from newsbase.io.times import zone
 from newsrec.data.records import AS_JSON, to_datetime, to_milliseconds
-from newsrec.data.times import zone
 from serve.access import Role
 from serve.engines.rec import RecEngine
 from serve.http import messages as m
@@ -113,10 +112,6 @@ def add_article_routes(app: FastAPI, slot: Slot[RecEngine]) -> None:
     def topics(request: m.TitlesRequest) -> results.PredictedTopics:
         """The predicted topic of each title."""
         engine = slot.engine
-        return results.PredictedTopics(
-            topics=engine.recommender.topics(request.titles),
-            readable=[
-                can_read(engine.recommender.ranker.scripts, title) for title in request.titles
-            ],
-            model=engine.version,
-        )
+        found = engine.recommender.topics(request.titles)
+        readable = [topic is not None for topic in found]
+        return results.PredictedTopics(topics=found, readable=readable, model=engine.version)

@@ -2,9 +2,8 @@
 
 from fastapi import FastAPI, Response
 
-from newsbase.text.scripts import can_read
 from serve.access import Access
-from serve.engines.keywords import KeywordEngine
+from serve.engines.keywords import Asked, KeywordEngine
 from serve.http import docs
 from serve.http.answers import answer
 from serve.http.api import add_model_routes, per_engine
@@ -22,8 +21,9 @@ def keyword_api(slot: Slot[KeywordEngine], access: Access) -> FastAPI:
     async def generate(request: KeywordsRequest, caller: Caller) -> Response:
         """Each title's keywords, best first."""
         engine = slot.engine
-        found = await generating.ask((engine, (request.titles, request.k)))
-        readable = [can_read(engine.generator.scripts, title) for title in request.titles]
+        abstracts = request.abstracts or [None] * len(request.titles)
+        found = await generating.ask((engine, Asked(request.titles, abstracts, request.k)))
+        readable = map(engine.generator.can_read, request.titles)
         each = [{"keywords": k, "readable": r} for k, r in zip(found, readable, strict=True)]
         return answer({"results": each, "model": engine.version})
 

@@ -213,6 +213,14 @@ class TitlesRequest(Message):
 class KeywordsRequest(TitlesRequest):
     k: int | None = Field(None, ge=1, le=MAX_K)
     """The most keywords per title. By default the model decides."""
+    abstracts: list[Text | None] | None = Field(None, max_length=MAX_TITLES)
+    """One for each title, or null for a title that has none."""
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if self.abstracts is not None and len(self.abstracts) != len(self.titles):
+            raise ValueError("there must be as many abstracts as titles")
+        return self
 
 
 class DeployRequest(Message):

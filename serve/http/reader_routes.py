@@ -4,10 +4,10 @@ from itertools import chain
 
 from fastapi import Response
 
+from newsbase.io.times import zone
 from newsbase.text.urls import clean_url
 from newsrec.data.context import context_text
 from newsrec.data.records import to_milliseconds
-from newsrec.data.times import zone
 from newsrec.signals.readers import Event
 from serve.access import Forbidden, Role
 from serve.engines.rec import RecEngine

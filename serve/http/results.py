@@ -155,9 +155,9 @@ class Deleted(BaseModel):
 
 
 class PredictedTopics(Versioned):
-    topics: list[str]
+    topics: list[str | None]
     readable: list[bool]
-    """False for a title in a script that the model was not trained on. Its topic is a guess."""
+    """False for a title in a script that the model was not trained on. It gets no topic."""
 
 
 class KeywordResult(BaseModel):

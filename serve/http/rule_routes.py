@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Path, Response
 
+from newsbase.io.times import zone
 from newsrec.data.records import parsed, to_datetime
-from newsrec.data.times import zone
 from newsrec.recommend.rules import Rule
 from serve.engines.rec import RecEngine
 from serve.http import messages as m

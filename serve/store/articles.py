@@ -59,7 +59,7 @@ def _updated(old: Mapping[str, Any], given: Mapping[str, Any], arrived: int) -> 
     row: dict[str, Any] = _BLANK | dict(old) | dict(given) | {"deleted": False}
     if row["title"] is None:
         raise InputError(f"The article '{row['id']}' is new, so it needs a title.")
-    if row["title"] != old.get("title"):
+    if (row["title"], row["abstract"]) != (old.get("title"), old.get("abstract")):
         row["predicted_tags"] = None
     times = row["published"], given.get("added"), arrived
     row["added"] = next(time for time in times if time is not None)
@@ -179,7 +179,7 @@ def search(
 def untagged(database: Database, after: int, since: int, size: int) -> Iterator[Sequence[sa.Row]]:
     """Yield the articles without tags that changed after a sequence number, and are recent."""
     has_none = articles.c.tags.is_(None), articles.c.predicted_tags.is_(None), ~articles.c.deleted
-    query = sa.select(articles.c.seq, articles.c.id, articles.c.title).where(*has_none)
+    query = sa.select(*articles.c["seq", "id", "title", "abstract"]).where(*has_none)
     query = query.where(articles.c.seq > after, articles.c.added >= since)
     return database.paged(query, articles.c.seq, articles.c.id, size=size)
 

@@ -16,7 +16,7 @@ from newsbase.reading import DEFAULT_READING, Reading
 def read(tmp_path, *rows):
     lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
     (tmp_path / "c.txt").write_text("\n".join(lines), "utf-8")
-    (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", LABELLED, DEFAULT_READING))
+    (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", [LABELLED], DEFAULT_READING))
     return next(piece.parse(partial(segmented_rows, reading=DEFAULT_READING)))
 
 
@@ -101,7 +101,7 @@ def test_keywords_as_text_equal_a_list_column(tmp_path, cell, separator):
 def test_plain_text_is_a_title_per_line(tmp_path):
     titles = ['"Rain, rain', "title", "a\tb; c"]
     (tmp_path / "t.txt").write_text("\r\n\r\n".join(titles), "utf-8-sig")
-    (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", TITLES, DEFAULT_READING))
+    (piece,) = pieces(open_corpus_tables(tmp_path / "t.txt", "test", [TITLES], DEFAULT_READING))
     found = next(piece.parse(lambda rows, table: list(records(rows, table, DEFAULT_READING))))
     assert [record.title for record in found] == titles
 

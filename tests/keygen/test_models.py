@@ -75,9 +75,9 @@ def test_unseen_names_come_back_whole_and_as_the_title_spells_them(name, tmp_pat
 
     names = [rng.choice([word(), f"{word()}·{word()}", f"{word()} {n}"]) for n in range(900)]
     rows = [{"title": f"记者专访{each}引发热议", "keywords": [each, "采访"]} for each in names]
-    generator = train(
-        write_jsonl(tmp_path / "c.jsonl", rows), name, epochs=5, batch_size=16, valid_share=0.2
-    )
+    settings = {"epochs": 5, "batch_size": 16, "valid_share": 0.2}
+    settings |= {"encoder": "words"} if name == "hybrid" else {}
+    generator = train(write_jsonl(tmp_path / "c.jsonl", rows), name, **settings)
     for each in ("iPhone", "Model 3", "Anna·Berg"):
         found = generator.generate([f"记者专访{each}引发热议"], k=2)[0]
         assert {k.text: k.in_title for k in found} == {each: True, "采访": False}
@@ -100,7 +100,7 @@ def test_tfidf_can_learn_its_idf(tmp_path):
 
 
 def test_the_index_is_bounded(corpus):
-    generator = train(corpus / "train.jsonl", epochs=1, fit_titles=200)
+    generator = train(corpus / "train.jsonl", encoder="words", epochs=1, fit_titles=200)
     assert 130 < generator.model.index.terms.shape[0] < 250
 
 
@@ -109,6 +109,8 @@ def test_a_training_title_never_meets_itself_in_the_index(tmp_path):
 
     rows = [{"title": f"t{n} u{n // 2}", "keywords": [f"k{n}"]} for n in range(80)] * 2
     table = read_corpus(write_jsonl(tmp_path / "c.jsonl", rows))
-    model = KeywordGenerator.start("hybrid", MODELS["hybrid"].Settings(), table).model
+    model = KeywordGenerator.start(
+        "hybrid", MODELS["hybrid"].Settings(encoder="words"), table
+    ).model
     assert not any(map(any, model.examples(table)["labels"].to_pylist()))
     assert "k0" in model.finder.candidates(table[:1]).keys

@@ -107,3 +107,15 @@ def test_mistakes_are_named(recommender):
         recommender.recommend("N1")
     with pytest.raises(InputError, match="Bad article title"):
         recommender.add([{"id": "x"}])
+
+
+def test_an_article_gains_from_sharing_tags_with_the_history(recommender):
+    tags = {"read": ["Ferries", "Strikes"], "same": ["ferries"], "other": ["Chess"], "none": None}
+    recommender.add({"id": name, "title": "A headline", "tags": own} for name, own in tags.items())
+    same, other, none = recommender.score(["read"], ["same", "other", "none"], NOW)
+    assert same > other == pytest.approx(none)
+
+
+def test_a_script_that_training_did_not_meet_gets_no_topic(recommender):
+    titles = ["Pastry Chefs serve dumplings in Oakford", "Центробанк снизил ставку"]
+    assert recommender.topics(titles) == ["food", None]

@@ -142,14 +142,14 @@ def test_the_other_stages(two_nodes, tmp_path):
     data = "s3://news/data"
     driver = two_nodes.start(
         "keywords prepare s3://news/corpus --out s3://news/data",
-        "keywords train s3://news/data --set epochs=1 --out s3://news",
+        f"keywords train s3://news/data {live} --out s3://news",
         "keywords evaluate s3://news s3://news/corpus",
         "keywords generate s3://news s3://news/corpus --out s3://news/out.jsonl",
         f"rec tune {logs} {live} --trials 2 --out s3://news/sweep",
         f"rec compare {logs} {test} {live} --models popular,tanr-live --seeds 1 --out s3://news/c",
         f"rec evaluate s3://news/sweep/best {test}",
-        f"keywords tune {data} --set epochs=1 --trials 2 --out s3://news/kw-sweep",
-        f"keywords compare {data} {data} --models tfidf,hybrid --set epochs=1 --out s3://news/k",
+        f"keywords tune {data} {live} --trials 2 --out s3://news/kw-sweep",
+        f"keywords compare {data} {data} --models tfidf,hybrid {live} --out s3://news/k",
         f"rec import {test} {store}",
         f"rec export {store} --out s3://news/exported",
         "rec prepare s3://news/exported --out s3://news/again",

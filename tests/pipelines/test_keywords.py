@@ -16,7 +16,7 @@ def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
     assert summary["train"] + summary["test"] == pytest.approx(800, abs=60)
     assert summary["test"] == pytest.approx(80, abs=30)
     assert summary["keywords_per_title"] == {"3": summary["train"] + summary["test"]}
-    options = "--set", "epochs=3", "--json"
+    options = "--set", "encoder=words", "--json"
     trained = newsdesk("keywords", "train", data, "--out", model, *options)
     assert trained["epochs"][0]["rows"] + trained["validation"]["titles"] == summary["train"]
     report = newsdesk("keywords", "evaluate", model, data, "--json")
@@ -26,6 +26,8 @@ def test_prepare_train_and_evaluate(newsdesk, corpus, tmp_path):
         True,
     )
     assert min(report[name] for name in ("f1", "bleu1", "bleu4", "absent_recall")) > 0.8
+    surest = report["calibration"][-1]
+    assert surest["about"] == 1 and surest["right"] == pytest.approx(surest["score"], abs=0.05)
 
 
 def test_a_corpus_in_many_small_pieces_is_prepared_in_few(address, tmp_path):
@@ -86,7 +88,7 @@ def test_compare_writes_a_report_in_which_text_stays_text(ray_session, newsdesk,
     ("rows", "message"),
     [
         ([{"title": "雨", "keywords": ["雨"]}], "no usable rows (1 keywords equal title)"),
-        ([{"title": "雨", "tags": ["天气"]}], "has no column 'keywords'"),
+        ([{"title": "雨", "labels": ["天气"]}], "has no column 'keywords'"),
         ([{"name": "雨"}], "has no column 'title'"),
         ([{"title": "雨", "keywords": ["天气"]}], "too few"),
         ([], "is empty"),
@@ -94,4 +96,5 @@ def test_compare_writes_a_report_in_which_text_stays_text(ray_session, newsdesk,
 )
 def test_an_unusable_corpus_says_why(newsdesk, tmp_path, rows, message):
     source = write_jsonl(tmp_path / "c.jsonl", rows)
-    assert message in newsdesk("keywords", "train", source, "--out", tmp_path / "m", fails=True)
+    options = "--model", "hybrid", "--out", tmp_path / "m"
+    assert message in newsdesk("keywords", "train", source, *options, fails=True)

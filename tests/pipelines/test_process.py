@@ -99,7 +99,7 @@ def test_a_killed_driver_resumes(corpus, tmp_path, outside_environment):
 @pytest.mark.slow
 def test_a_killed_sweep_resumes(corpus, tmp_path, outside_environment):
     command = [*COMMAND, "keywords", "tune", corpus, "--out", tmp_path, "--json"]
-    command += ["--trials", "2", "--workers", "2", "--set", "epochs=1"]
+    command += ["--trials", "2", "--workers", "2", "--set", "epochs=1", "--set", "encoder=words"]
     options = {"env": outside_environment, "text": True, "stderr": subprocess.PIPE}
 
     def recorded():

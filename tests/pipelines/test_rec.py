@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from newsbase.text.pretrained import SentenceEncoder
+from newsbase.text.sentences import SentenceEncoder
 from newsrec.data.sample import write_sample
 from newsrec.data.schema import Outcomes
 from newsrec.data.sources import read_logs

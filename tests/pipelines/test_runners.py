@@ -104,7 +104,7 @@ def test_a_recommender_is_trained_alike(ray_session, in_time_order, tmp_path, mo
 def test_a_keyword_model_is_trained_and_run_alike(ray_session, corpus, tmp_path):
     def results(name, address):
         model, out = tmp_path / name, tmp_path / f"{name}.jsonl"
-        options = {"epochs": 2, "precision": "fp32", "workers": 1}
+        options = {"encoder": "words", "epochs": 2, "precision": "fp32", "workers": 1}
         trained = keywords.train(corpus, out=model, address=address, **options)
         keywords.generate(tmp_path / "here", corpus, out=out, address=address)
         report = keywords.evaluate(tmp_path / "here", corpus, address=address)
@@ -137,7 +137,7 @@ def test_ray_is_chosen_by_an_address_by_workers_and_by_size(ray_session, logs, m
 
 def test_mistakes_are_reported_before_ray_starts(logs, corpus, rec_model, tmp_path):
     (tmp_path / "log.csv").write_text("user_id,when,article_id\nu,2026-01-05,N1\n")
-    (tmp_path / "tags.csv").write_text("title,tags\nRain,weather\n")
+    (tmp_path / "tags.csv").write_text("title,labels\nRain,weather\n")
     broken = edited(
         logs / "test", tmp_path / "broken", lambda r: [*r[:9], [*r[9][:2], "?", *r[9][3:]]]
     )
@@ -150,7 +150,10 @@ def test_mistakes_are_reported_before_ray_starts(logs, corpus, rec_model, tmp_pa
         (lambda: rec.compare(logs / "test", tmp_path / "nowhere", **out), "does not exist"),
         (lambda: rec.prepare(logs / "test", since="soon", **out), "'soon' is not a time"),
         (lambda: rec.prepare(logs / "test", out=rec_model(), address="local"), "holds a"),
-        (lambda: keywords.train(tmp_path / "tags.csv", **out), "no column 'keywords'"),
+        (
+            lambda: keywords.train(tmp_path / "tags.csv", model="hybrid", **out),
+            "no column 'keywords'",
+        ),
         (lambda: keywords.tune(corpus, valid=tmp_path / "tags.csv", **out), "no column"),
     ]:
         with (

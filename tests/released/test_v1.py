@@ -54,6 +54,11 @@ def test_a_keyword_model_generates_and_evaluates_as_it_did(name):
     assert_holds(report.to_dict(), EXPECTED[name]["evaluation"])
 
 
+def test_a_keyword_model_can_be_continued(tmp_path):
+    trained = keywords.train(V1 / "prepared-corpus", previous=V1 / "hybrid", out=tmp_path / "m")
+    assert trained.validation.f1 >= EXPECTED["hybrid"]["evaluation"]["f1"] - 0.1
+
+
 def test_prepared_data_is_whole_and_can_be_trained_on(tmp_path):
     (articles, impressions), raw = read_logs(V1 / "prepared-log"), read_logs(V1 / "logs/test")
     # The release did not prepare subtopics.

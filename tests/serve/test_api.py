@@ -296,6 +296,13 @@ def test_deploying_swaps_every_replica_and_a_broken_model_changes_nothing(
     eventually(lambda: serving(first) == "tanr-live")
 
 
+def test_abstracts_reach_the_keyword_model(replica, sqlite, keyword_model):
+    server = replica(sqlite, None, keyword_model("meaning"))
+    answer = server.post("/keywords/generate", titles=["今日要闻"], abstracts=["利率"], k=1)
+    assert answer["results"][0]["keywords"][0]["text"] == "利率"
+    server.post("/keywords/generate", 422, titles=["今日要闻"], abstracts=[])
+
+
 def test_concurrent_keyword_requests_each_get_their_own_answer(replica, sqlite, keyword_model):
     server, offline = replica(sqlite, None, keyword_model()), KeywordGenerator.load(keyword_model())
     asked = [

@@ -1,1 +1,1 @@
-"""The default model: an index of training titles, candidates from it, and their ranker."""
+"""The default model: candidates and their ranker, a fine-tuned classifier, and their blend."""

@@ -67,8 +67,8 @@ def shares(matrix: sparse.csr_array, prior: float) -> sparse.csr_array:
 class CandidateFinder:
     """Finds candidates, from statistics that it computes once from an index."""
 
-    def __init__(self, index: Index) -> None:
-        self.index = index
+    def __init__(self, index: Index, is_segmented: bool) -> None:
+        self.index, self.is_segmented = index, is_segmented
         titles = index.terms.shape[0]
         # The extra 0 at the end is what column -1 reads.
         self.as_term, self.as_phrase, self.as_keyword, self.as_both = (
@@ -105,7 +105,7 @@ class CandidateFinder:
     def candidates(self, titles: pa.Table) -> Candidates:
         index, words = self.index, titles["words"].to_pylist()
         shape = len(words), len(index.keys)
-        phrases, found = Phrases.of(words), terms_of(words)
+        phrases, found = Phrases.of(words, self.is_segmented), terms_of(titles)
         own = look_up(index.keys, phrases.keys)
         terms = ones(found["row"].to_numpy(), look_up(index.keys, found["key"]), shape)
         present = ones(phrases.title, own, shape)

@@ -1,199 +1,279 @@
-"""The default: gather candidates from the title and from similar titles, then rank them.
+"""The default: several sources give their opinions on a title's keywords, and a blend weighs them.
 
-The ranker weighs each candidate's evidence from the index. For a phrase of the title it also reads
-the characters in and around it, which is how it recognises a name that it has never seen.
-B titles have up to S characters, and C candidates in all.
+    ranker      judges the title's phrases and the keywords of similar titles. It finds new names
+    classifier  a fine-tuned encoder with an output for each recurring keyword. It knows subjects
+    meaning     compares the title with a taxonomy's tags, of which some have no examples
+
+The first two learn side by side, each from its own loss.
 """
 
+import json
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
-from pydantic import Field
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
+from keygen.data.corpus import times
+from keygen.data.readers import full_texts
 from keygen.data.splits import draw
-from keygen.models.base import KeywordModel, Proposal
-from keygen.models.hybrid.candidates import EVIDENCE, CandidateFinder, Candidates
-from keygen.models.hybrid.index import Index
-from keygen.settings import KeywordSettings
-from keygen.spelling import keyword_frame
-from newsbase.ragged import Ragged, flat, offsets_of
+from keygen.data.taxonomy import Taxonomy
+from keygen.models.base import Basis, KeywordModel, Proposal
+from keygen.models.hybrid import ranker
+from keygen.models.hybrid.blend import NO_OPINION, Blend, Opinions, Source
+from keygen.models.hybrid.candidates import CandidateFinder
+from keygen.models.hybrid.classifier import Classifier
+from keygen.models.hybrid.index import Index, look_up
+from keygen.models.hybrid.settings import HybridSettings
+from keygen.models.meaning import TagMeanings, pretrained_files, pretrained_in
+from keygen.segmenting import Segmenting
+from keygen.spelling import common_spellings, keyword_frame
+from newsbase.ragged import Ragged, offsets_of
 from newsbase.tensors import tensor, to_device
-from newsbase.text.vocabulary import Vocabulary, by_frequency
-from newsbase.text.words import fold, load_jieba, spans
+from newsbase.text.sentence_network import Tokens
+from newsbase.text.sentences import encoder_of
+from newsbase.text.vocabulary import Vocabulary
+from newsbase.text.words import sample_of
+from newsbase.training.batching import LENGTH
 
-PROPOSALS = 60
-TAGS = "n nr nrt nrfg ns nt nz v vn a d m r i l j t".split()  # noqa: SIM905
-
-
-class HybridSettings(KeywordSettings):
-    epochs: int = Field(4, ge=1)
-    learning_rate: float = Field(3e-3, gt=0)
-    learning_rate_decay: float = Field(0.5, gt=0, le=1)
-    fit_titles: int = Field(200_000, ge=1)
-    """The index holds a sample of at most about this many titles."""
-    absent_boost: float = Field(1.5, gt=0)
-    folds: int = Field(8, ge=2, le=50)
-    """A training title gets its candidates from an index without its own fold."""
-    hidden_size: int = Field(96, ge=1, le=4096)
-    dropout: float = Field(0.3, ge=0, lt=1)
+PROPOSALS = 50
+EVEN_MEANING = 0.55
+"""The score by meaning at which a tag without examples starts as likely as not."""
+TREND_DAYS = 10, 60
+LEAST_WEIGHT = 1 / 8
+"""The weight of the oldest titles, beside 1 for the latest."""
+WITHOUT_ABSTRACT = 0.2
+"""This share of the titles trains without its abstract, as some later ones will have none."""
 
 
 class Batch(NamedTuple):
-    characters: Tensor  # [B, S], padded with -1
-    shapes: Tensor  # [B, S]: case, and place in the word
-    tags: Tensor  # [B, S]: the word's part of speech
-    owner: Tensor  # [C]
-    span: Tensor  # [C, 2]: first and last character, or -1
-    evidence: Tensor  # [C, EVIDENCE]
-    labels: Tensor | None
+    candidates: ranker.Batch
+    labels: Tensor  # [C]
+    weights: Tensor  # [B]
+    tokens: Tokens | None = None
+    rows: Tensor | None = None  # [K], the title of each keyword that has an output
+    outputs: Tensor | None = None  # [K]
 
 
-@cache
-def word_tags() -> dict[str, int]:
-    """Return the part of speech of each word in jieba's dictionary, as a number from 1."""
-    numbers = {tag: number for number, tag in enumerate(TAGS, 2)}
-    with load_jieba().get_dict_file() as file:
-        entries = map(str.split, file.read().decode().splitlines())
-        return {word: numbers.get(tag, 1) for word, _, tag in entries}
+def _keys(keys: Any) -> pl.Series:
+    return pl.Series("key", list(keys), pl.String)
 
 
-def _characters(titles: list[str]) -> pa.Array:
-    return pa.array([list(fold(title)) for title in titles], pa.list_(pa.string()))
+def _weights(index: Index, times: np.ndarray, settings: HybridSettings) -> np.ndarray:
+    return index.recency(times, settings.half_life_days).clip(LEAST_WEIGHT)
+
+
+def _recurring(index: Index, settings: HybridSettings) -> pl.Series:
+    """Return the sorted keys of the keywords that get an output: the most used, lately."""
+    uses = _weights(index, index.time, settings) @ index.keywords
+    recurring = np.flatnonzero(index.keywords.sum(axis=0) >= 2)
+    most_used = recurring[np.argsort(-uses[recurring], kind="stable")[: settings.outputs]]
+    return index.keys.gather(np.sort(most_used))
 
 
 class Hybrid(KeywordModel):
     Settings = HybridSettings
     settings: HybridSettings
     calibrated = True
+    takes_taxonomy = True
+    can_continue = True
+    is_taught: Tensor
+    """1 for each output that the training titles have. The others keep what they have learned."""
 
     def __init__(self, settings: HybridSettings, files: Mapping[str, bytes]) -> None:
         super().__init__(settings, files)
-        self.index = Index.load(files["index.safetensors"], files["keys.parquet"])
-        self.alphabet = Vocabulary.from_bytes(files["characters.json"])
-        hidden = settings.hidden_size
-        self.characters = nn.Embedding(len(self.alphabet), hidden)
-        self.shapes = nn.Embedding(8, hidden)
-        self.tags = nn.Embedding(len(TAGS) + 2, hidden)
-        for table in (self.characters, self.shapes, self.tags):
-            nn.init.normal_(table.weight, std=0.3)
-        self.context = nn.ModuleList(nn.Linear(3 * hidden, hidden) for _ in range(3))
-        self.edges = nn.Linear(hidden, 3 * hidden)  # a phrase's first, last and mean character
-        self.whole = nn.Linear(hidden, hidden)
-        self.evidence = nn.Linear(EVIDENCE, hidden)
-        last = nn.Linear(hidden, 1)
-        nn.init.constant_(last.bias, -3.5)  # few candidates are right
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), last)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.index = Index.load(files)
+        self.segmenting = Segmenting.load(files)
+        self.taxonomy = Taxonomy.load(files)
+        self.meanings = TagMeanings(files, self.taxonomy) if self.taxonomy else None
+        self.outputs = _keys(json.loads(files.get("outputs.json", b"[]")))
+        alphabet = Vocabulary.from_bytes(files["characters.json"])
+        self.ranker = ranker.Ranker(alphabet, settings.hidden_size, settings.dropout)
+        self.origin = encoder_of(pretrained := pretrained_in(files)).origin
+        self.classifier = None
+        if len(self.outputs):
+            share = settings.encoder_learning_rate / settings.learning_rate
+            self.classifier = Classifier(
+                pretrained, len(self.outputs), settings.tuned_layers, share
+            )
+        self.register_buffer("is_taught", torch.ones(len(self.outputs)), persistent=False)
+        self.blend = Blend()
 
     @classmethod
-    def fit(cls, settings: HybridSettings, corpus: pa.Table) -> dict[str, bytes]:
-        alphabet = Vocabulary(by_frequency(_characters(corpus["title"].to_pylist()).flatten(), 3))
-        return Index.of(corpus).files() | {"characters.json": alphabet.to_bytes()}
+    def start(
+        cls, settings: HybridSettings, corpus: pa.Table, basis: Basis
+    ) -> tuple[Self, dict[str, bytes]]:
+        taxonomy, previous, files = basis.taxonomy, basis.previous, dict(basis.previous_files)
+        assert previous is None or isinstance(previous, Hybrid)
+        if previous is None:
+            files = Segmenting.of(corpus["title"]).files()
+            files |= {"characters.json": ranker.alphabet_of(corpus["title"]).to_bytes()}
+            files |= pretrained_files(settings.encoder, corpus, taxonomy)
+        segmenting, tags = Segmenting.load(files), _keys(taxonomy.names if taxonomy else ())
+        titles, is_segmented = segmenting(corpus), bool(segmenting.languages)
+        if previous:
+            index = previous.index.updated(titles, is_segmented, tags, settings.fit_titles)
+        else:
+            index = Index.of(titles, is_segmented, tags)
+        files |= index.files()
+        if taxonomy:
+            files |= TagMeanings(files, taxonomy).fit(corpus)
+        if pretrained_in(files):
+            files["outputs.json"] = json.dumps(_recurring(index, settings).to_list()).encode()
+        torch.manual_seed(settings.seed)
+        model = cls(settings, files)
+        model._start_weights(corpus, previous)
+        return model, files
+
+    def _start_weights(self, corpus: pa.Table, previous: "Hybrid | None") -> None:
+        old_outputs = np.full(len(self.outputs), -1)
+        if previous:
+            self.ranker.load_state_dict(previous.ranker.state_dict())
+            self.blend.inherit(previous.blend)
+            if self.classifier and previous.classifier:
+                old_outputs = look_up(previous.outputs, self.outputs)
+                self.classifier.inherit(previous.classifier, old_outputs)
+        if self.classifier:
+            new, spellings = np.flatnonzero(old_outputs < 0), common_spellings(corpus)
+            weights = _weights(self.index, self.index.time, self.settings)
+            shares = (weights @ self.index.keywords)[self._output_columns[new]] / weights.sum()
+            texts = [spellings.get(key, key) for key in self.outputs.gather(new)]
+            self.classifier.start_outputs(new, texts, shares, sample_of(corpus["title"])[::4])
+            self.is_taught = tensor(look_up(keyword_frame(corpus)["key"].sort(), self.outputs) >= 0)
 
     def remembered(self, corpus: pa.Table) -> dict[str, bytes]:
-        return Index.of(corpus).files()
+        known = pl.concat([self.outputs, _keys(self.taxonomy.names if self.taxonomy else ())])
+        titles, most = self.segmenting(corpus), self.settings.fit_titles
+        return self.index.updated(titles, bool(self.segmenting.languages), known, most).files()
+
+    def _finder(self, index: Index) -> CandidateFinder:
+        return CandidateFinder(index, bool(self.segmenting.languages))
 
     @cached_property
     def finder(self) -> CandidateFinder:
-        return CandidateFinder(self.index)
+        return self._finder(self.index)
 
-    def _rows(self, titles: pa.Table, found: Candidates) -> dict[str, pa.Array]:
-        texts = titles["title"].to_pylist()
-        characters = self.alphabet.encode(_characters(texts))
-        words = list(map(spans, texts, titles["words"].to_pylist()))
-        starts = Ragged.from_lists([[start for start, _ in each] for each in words])
-        lasts = starts.like(np.array([stop - 1 for each in words for _, stop in each]))
-        shapes = 4 * pl.Series(list("".join(texts))).str.contains(r"\p{Lu}").to_numpy().astype("i1")
-        shapes[characters.offsets[starts.owner] + starts.values] += 1
-        shapes[characters.offsets[lasts.owner] + lasts.values] += 2
-        known = word_tags()
-        per_word = np.array([known.get(w, 0) for w in flat(titles["words"]).flatten().to_pylist()])
-        tags = per_word.astype(np.int8)[((shapes & 1).cumsum() - 1).clip(0)]
-        first, last = (starts.offsets[found.title, None] + found.span.clip(0)).T
-        span = np.stack([starts.values[first], lasts.values[last]], 1)
-        offsets = offsets_of(np.bincount(found.title, minlength=len(titles)))
-        return {
-            "characters": characters.to_arrow(),
-            "shapes": characters.like(shapes).to_arrow(),
-            "tags": characters.like(tags).to_arrow(),
-            "span": Ragged(np.where(found.span < 0, -1, span).astype("i2"), offsets).to_arrow(),
-            "evidence": Ragged(found.evidence.astype(np.float16), offsets).to_arrow(),
-        }
+    @cached_property
+    def _output_columns(self) -> np.ndarray:
+        return look_up(self.index.keys, self.outputs)
+
+    @cached_property
+    def _tag_columns(self) -> np.ndarray:
+        return look_up(self.index.keys, _keys(self.taxonomy.names if self.taxonomy else ()))
+
+    @cached_property
+    def _trends(self) -> np.ndarray:
+        """By column, and 0 for column -1: the log of a keyword's recent use over its usual use."""
+        index, trends = self.index, np.zeros((len(TREND_DAYS), len(self.index.keys) + 1))
+        for trend, days in zip(trends, TREND_DAYS, strict=True):
+            weights = index.recency(index.time, days)
+            usual = self.finder.as_keyword[:-1] * weights.mean()
+            trend[:-1] = np.log((weights @ index.keywords + 1) / (usual + 1))
+        return trends
 
     def examples(self, corpus: pa.Table) -> pa.Table:
         """Find each title's candidates without its own fold, so that it looks like a new one."""
         folds = self.settings.folds
+        kept = pc.if_else(draw(corpus, "abstract") >= WITHOUT_ABSTRACT, corpus["abstract"], None)
+        corpus = self.segmenting(corpus.drop_columns("abstract").append_column("abstract", kept))
         own, parts = (draw(corpus, "fold") * folds).astype(int), []
         for number in np.unique(own):
-            finder = CandidateFinder(
-                self.index.only((self.index.fold * folds).astype(int) != number)
-            )
+            finder = self._finder(self.index.only((self.index.fold * folds).astype(int) != number))
             for block in corpus.filter(own == number).to_batches(512):
-                titles = pa.Table.from_batches([block])
-                found, rows = finder.candidates(titles), keyword_frame(titles)
-                asked = pl.DataFrame({"row": found.title.astype(np.int64), "key": found.keys})
-                right = asked.join(rows, ["row", "key"], "left", maintain_order="left")["text"]
-                offsets = offsets_of(np.bincount(found.title, minlength=len(titles)))
-                labels = Ragged(right.is_not_null().to_numpy(), offsets).to_arrow()
-                parts.append(pa.table(self._rows(titles, found) | {"labels": labels}))
+                parts.append(self._examples(pa.Table.from_batches([block]), finder))
         return pa.concat_tables(parts).take(np.argsort(np.argsort(own, kind="stable")))
 
-    def batch(self, examples: pa.Table, rng: np.random.Generator | None = None) -> Batch:
-        rows = {name: Ragged.from_arrow(examples[name]) for name in examples.column_names}
-        return Batch(
-            tensor(rows["characters"].padded(-1)),
-            tensor(rows["shapes"].padded()),
-            tensor(rows["tags"].padded()),
-            tensor(rows["span"].owner[::2]),
-            tensor(rows["span"].values).view(-1, 2),
-            tensor(rows["evidence"].values).view(-1, EVIDENCE).float(),
-            tensor(rows["labels"].values) if "labels" in rows else None,
+    def _examples(self, titles: pa.Table, finder: CandidateFinder) -> pa.Table:
+        def by_title(values: np.ndarray, rows: np.ndarray) -> pa.Array:
+            return Ragged(values, offsets_of(np.bincount(rows, minlength=len(titles)))).to_arrow()
+
+        found, keywords = finder.candidates(titles), keyword_frame(titles)
+        asked = pl.DataFrame({"row": found.title.astype(np.int64), "key": found.keys})
+        right = asked.join(keywords, ["row", "key"], "left", maintain_order="left")["text"]
+        columns = self.ranker.rows(titles, found)
+        columns["labels"] = by_title(right.is_not_null().to_numpy(), found.title)
+        mean = _weights(self.index, self.index.time, self.settings).mean()
+        weights = _weights(self.index, times(titles), self.settings) / mean
+        columns["weight"] = pa.array(weights, pa.float32())
+        if self.classifier:
+            tokens = self.classifier.tokenize(full_texts(titles))
+            outputs = look_up(self.outputs, keywords["key"])
+            rows = keywords["row"].to_numpy()[outputs >= 0]
+            columns["outputs"] = by_title(outputs[outputs >= 0], rows)
+            columns |= {"tokens": tokens.to_arrow(), LENGTH: pa.array(tokens.lengths)}
+        return pa.table(columns)
+
+    def batch(self, examples: pa.Table, rng: np.random.Generator) -> Batch:
+        labels, weights = (
+            Ragged.from_arrow(examples["labels"]).values,
+            examples["weight"].to_numpy(),
+        )
+        batch = Batch(self.ranker.batch(examples), tensor(labels).float(), tensor(weights))
+        if not self.classifier:
+            return batch
+        tokens, outputs = (Ragged.from_arrow(examples[name]) for name in ("tokens", "outputs"))
+        return batch._replace(
+            tokens=Tokens.of(tokens), rows=tensor(outputs.owner), outputs=tensor(outputs.values)
         )
 
-    def logits(self, batch: Batch) -> Tensor:
-        mask = (batch.characters >= 0)[..., None]
-        x = self.characters(batch.characters.clamp(min=0)) + self.shapes(batch.shapes)
-        x = x + self.tags(batch.tags)
-        x = self.dropout(x) * mask  # [B, S, H]
-        for depth, layer in enumerate(self.context):  # convolutions that reach 1, 2, 4 aside
-            gap, padded = 2**depth, F.pad(x, (0, 0, 2**depth, 2**depth))
-            window = torch.cat([padded[:, : -2 * gap], x, padded[:, 2 * gap :]], 2)
-            x = x + layer(window).relu() * mask
-        x = self.dropout(x)
-        opening, closing, inside = self.edges(x).float().chunk(3, 2)
-        running = inside.cumsum(1)
-
-        def at(states: Tensor, place: Tensor) -> Tensor:
-            return states.flatten(0, 1).index_select(0, batch.owner * x.shape[1] + place)
-
-        first, last = batch.span.clamp(min=0).unbind(1)
-        mean = (at(running, last) - at(running - inside, first)) / (last - first + 1)[:, None]
-        phrase = (at(opening, first) + at(closing, last) + mean) * (batch.span[:, :1] >= 0)
-        title = self.whole(x.sum(1) / mask.sum(1)).index_select(0, batch.owner)
-        return self.head(self.evidence(batch.evidence) + (phrase + title) / 4)[:, 0].float()
-
     def forward(self, batch: Batch) -> Tensor:
-        assert batch.labels is not None
-        logits, labels = self.logits(batch), batch.labels.float()
-        total = F.binary_cross_entropy_with_logits(logits, labels, reduction="sum")
-        return total / len(batch.characters)
+        logits, weights = self.ranker(batch.candidates), batch.weights[batch.candidates.owner]
+        total = F.binary_cross_entropy_with_logits(logits, batch.labels, weights, reduction="sum")
+        if self.classifier:
+            losses = self.classifier(batch.tokens, batch.rows, batch.outputs, self.is_taught)
+            total = total + (losses * batch.weights).sum()
+        return total / len(batch.weights)
+
+    def _opinions(self, titles: pa.Table) -> tuple[np.ndarray, pl.Series, Opinions]:
+        """Return the title and key of every candidate, and the opinions on it."""
+        found = self.finder.candidates(titles)
+        batch = to_device(self.ranker.batch(self.ranker.rows(titles, found)), self.device)
+        sources = {}
+        if self.classifier:
+            logits = self.classifier.logits(full_texts(titles)).cpu()
+            sources["classifier"] = Source(logits, self._output_columns)
+        if self.meanings:
+            logits = 10 * (self.meanings.scores(titles) - EVEN_MEANING)
+            sources["meaning"] = Source(logits, self._tag_columns)
+        width = len(self.index.keys)
+        nominated = [np.empty(0, np.int64), *(each.best(width) for each in sources.values())]
+        known = (found.title.astype(np.int64) * width + found.columns)[found.columns >= 0]
+        more_titles, more_columns = np.divmod(np.setdiff1d(np.concatenate(nominated), known), width)
+        title, columns = np.append(found.title, more_titles), np.append(found.columns, more_columns)
+        more, none = len(more_titles), Source(torch.zeros(len(titles), 1), np.array([width]))
+        classifier, meaning = (sources.get(name, none) for name in ("classifier", "meaning"))
+        opinions = Opinions(
+            ranker=np.append(self.ranker(batch).cpu().numpy(), np.full(more, NO_OPINION)),
+            classifier=classifier.at(title, columns, np.nan),
+            best_of_classifier=classifier.logits.amax(1).numpy()[title],
+            meaning=meaning.at(title, columns, NO_OPINION),
+            in_title=np.append(found.span[:, 0] >= 0, np.zeros(more, bool)),
+            uses=self.finder.as_keyword[columns],
+            trends=self._trends[:, columns],
+        )
+        return title, pl.concat([found.keys, self.index.keys.gather(more_columns)]), opinions
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:
-        found = self.finder.candidates(titles)
-        batch = self.batch(pa.table(self._rows(titles, found)))
-        scores = self.logits(to_device(batch, self.device)).sigmoid().cpu().numpy()
-        offsets = offsets_of(np.bincount(found.title, minlength=len(titles)))
-        best = Ragged(np.lexsort((-scores, found.title)), offsets).head(PROPOSALS)
-        keys, chances = found.keys.gather(best.values).to_list(), scores[best.values].tolist()
-        return [
-            [Proposal([keys[i]], chances[i]) for i in range(start, stop)]
-            for start, stop in pairwise(best.offsets.tolist())
-        ]
+        title, keys, opinions = self._opinions(self.segmenting(titles))
+        features = opinions.features()
+        scores, allowed = self.blend.chances(features), np.arange(len(title))
+        if self.taxonomy:
+            allowed = np.flatnonzero(np.isin(look_up(self.index.keys, keys), self._tag_columns))
+        ranked = allowed[np.lexsort((-scores[allowed], title[allowed]))]
+        offsets = offsets_of(np.bincount(title[allowed], minlength=len(titles)))
+        best = Ragged(ranked, offsets).head(PROPOSALS)
+        words = keys.gather(best.values).reshape((-1, 1)).to_list()
+        flat = list(map(Proposal, words, scores[best.values].tolist(), features[best.values]))
+        return [flat[start:stop] for start, stop in pairwise(best.offsets.tolist())]
+
+    def calibrate(self, features: list[Any], scores: np.ndarray, right: np.ndarray) -> np.ndarray:
+        matrix = np.array(features).reshape(len(right), len(self.blend.weights))
+        self.blend.fit(matrix, right)
+        return self.blend.chances(matrix)

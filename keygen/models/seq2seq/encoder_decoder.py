@@ -43,6 +43,8 @@ class Seq2SeqSettings(KeywordSettings):
     keyword_length: int = Field(6, ge=1, le=50)
     """Training skips keywords of more words."""
 
+    gains_from_cpu_bf16: ClassVar[bool] = False
+
 
 class Memory(NamedTuple):
     """Encoded titles."""

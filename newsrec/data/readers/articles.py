@@ -13,6 +13,7 @@ from newsbase.io.files import File
 from newsbase.io.frames import Data, Frame
 from newsbase.io.lines import Lines, Text
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
+from newsbase.io.times import PUBLISHED
 from newsbase.ragged import flat
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.text.urls import clean_urls
@@ -31,7 +32,7 @@ ARTICLES = Layout(
         "title": "title",
         # EB-NeRD's `category` is a number.
         "topic": "topic category_str category section",
-        "published": "published published_time published_at publish_time publish_date pub_date",
+        "published": PUBLISHED,
         "added": "added_to_store",
         "abstract": "abstract",
         "entities": "title_entities",

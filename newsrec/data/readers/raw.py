@@ -10,6 +10,7 @@ from newsbase.io.files import File
 from newsbase.io.frames import Frame, Input
 from newsbase.io.location import Location
 from newsbase.io.tables import Rows, Table, open_tables, pieces
+from newsbase.io.times import parse_time
 from newsbase.ragged import Ragged, flat
 from newsbase.reading import Reading
 from newsrec.data.readers.articles import open_articles, parse_articles, with_entity_vectors
@@ -24,7 +25,6 @@ from newsrec.data.readers.impressions import (
     check_clicks_are_named,
 )
 from newsrec.data.sample import MARKER
-from newsrec.data.times import parse_time
 
 
 def _with_histories(parser: ImpressionParser, tables: list[Table]) -> ImpressionParser:

@@ -22,11 +22,16 @@ def evaluate(generator: KeywordGenerator, corpus: Corpus, runner: Runner) -> dic
             chosen = [keyword.text for keyword in generator.choose(keywords)]
             top5 = [keyword.text for keyword in keywords[:5]]
             sums.update(metrics.title_sums(title, reference, chosen, top5))
+            sums["unreadable"] += not generator.can_read(title)
+            if generator.model.calibrated:
+                right = metrics.hits([keyword.text for keyword in keywords], reference)[0]
+                sums.update(metrics.calibration_sums([each.score for each in keywords], right))
         return sums
 
     total = Counter[str]()
     for sums in corpus.rows.gather(measure):
         total.update(sums)
     about = {"model": generator.name, "version": generator.version, "titles": total["titles"]}
-    notes = {"dropped": corpus.dropped(), "generated": corpus.generated}
+    notes: dict[str, Any] = {"dropped": corpus.dropped(), "generated": corpus.generated}
+    notes |= {"calibration": metrics.calibration(total), "unreadable": total["unreadable"]}
     return about | metrics.means(total) | notes

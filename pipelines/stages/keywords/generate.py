@@ -21,11 +21,12 @@ def generate(
 
     def with_keywords(block: pa.Table) -> pa.Table:
         titles, lines = block["title"].to_pylist(), []
-        found = shared().generate(titles, k)
+        found = shared().generate(titles, k, block["abstract"].to_pylist())
         for identity, title, keywords in zip(block["id"].to_pylist(), titles, found, strict=True):
             row = {} if identity is None else {"id": json.loads(identity)}
             row |= {"title": title, "keywords": [keyword.text for keyword in keywords]}
             row["scores"] = [round(keyword.score, 4) for keyword in keywords]
+            row |= {} if shared().can_read(title) else {"readable": False}
             lines.append(json.dumps(row, ensure_ascii=False).translate(ESCAPED_BREAKS) + "\n")
         return pa.table({"position": block["position"], "line": lines})
 

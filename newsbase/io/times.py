@@ -1,17 +1,24 @@
 """Times as logs write them, into UTC."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsbase.errors import InputError
-from newsbase.io.tables import Rows
+from newsbase.io.tables import HEAD_BYTES, Rows, Table, pieces
 from newsbase.reading import Reading
-from newsrec.data.schema import NEVER, TIME
 
+TIME = pa.timestamp("ms", "UTC")
+NEVER = np.iinfo(np.int64).max
+"""Stands for an unknown time, in milliseconds."""
+PUBLISHED = "published published_time published_at publish_time publish_date pub_date"
+"""The usual names of a column of publication times."""
 DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y年%m月%d日"]
 DATES += ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y"]
 ORDERED_DATES = {"mdy": ["%m/%d/%Y", "%m-%d-%Y"], "dmy": ["%d/%m/%Y", "%d-%m-%Y"], None: []}
@@ -106,6 +113,16 @@ def date_order_in(rows: Rows, column: str) -> str | None:
     parts = pl.Series(rows.text(column).unique()).str.extract_groups(EITHER_ORDER).struct.unnest()
     first, second = parts.cast(pl.Int8).max().row(0)
     return first and ("dmy" if first > 12 else "mdy" if second > 12 else "either")
+
+
+def with_date_order(reading: Reading, tables: Sequence[Table], column: str) -> Reading:
+    """Return `reading` with the date order that the tables show. One piece might not show it."""
+    if reading.date_order is None:
+        for piece in pieces([t for t in tables if column in t.header.places], HEAD_BYTES):
+            for rows in piece.table.read(piece.part):
+                if (order := date_order_in(rows, column)) != "either":
+                    return replace(reading, date_order=order)
+    return reading
 
 
 def _is_typed(rows: Rows, column: str) -> bool:
