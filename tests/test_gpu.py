@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 import torch
 
@@ -35,7 +36,10 @@ def step(request, logs, corpus, hub_model):
         task = KeywordTask(
             KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(**values), rows)
         )
-        return task.model.train(), task.batch(task.model.examples(rows), rng)
+        examples = task.model.examples(rows)
+        if name == "hybrid":  # transformers reads the mask of a batch that has padding
+            examples = examples.filter(pc.field("length") == examples["length"][0])
+        return task.model.train(), task.batch(examples, rng)
     runner = LocalRunner()
     split = Split.read([open_log(logs / "test")], [], 0.1, runner)
     job = plan(split, Recipe.of(name, tiny(name)), runner)

@@ -20,8 +20,8 @@ class ExtractiveSettings(KeywordSettings):
 
 
 class TfIdfSettings(ExtractiveSettings):
-    idf: Literal["auto", "jieba", "corpus"] = "auto"
-    """jieba's own table, which `auto` takes for Chinese, or one learned from the titles."""
+    idf: Literal["jieba", "corpus"] = "jieba"
+    """jieba's own table, or one learned from the training titles."""
 
 
 class Extractive(KeywordModel):
@@ -49,7 +49,7 @@ class TfIdf(Extractive):
     def fit(cls, settings: TfIdfSettings, corpus: pa.Table) -> dict[str, bytes]:
         is_chinese = language_of(sample_of(corpus["title"])) == "zh"
         files = {} if is_chinese else {"fillers.json": json.dumps(sorted(fillers())).encode()}
-        if settings.idf == "jieba" or (settings.idf == "auto" and is_chinese):
+        if settings.idf == "jieba":
             return files
         titles = pl.Series("word", corpus["words"]).list.unique()
         counts = titles.explode().drop_nulls().value_counts().sort("word")

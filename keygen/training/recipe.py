@@ -54,7 +54,7 @@ class Recipe:
             raise InputError(f"{place} is a {previous.name} model, which cannot be continued.")
         if name not in (None, previous.name):
             raise InputError(f"{place} is a {previous.name} model, and cannot become {name}.")
-        old = previous.settings.model_dump(exclude={"batch_size"})
+        old = previous.settings.model_dump(exclude={"batch_size", "epochs"})
         settings = previous.settings.parse(old | values)
         for key in FIXED_SETTINGS:
             if getattr(settings, key) != old[key]:

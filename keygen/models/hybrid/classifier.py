@@ -14,7 +14,7 @@ from newsbase.text.sentences import SentenceEncoder, Tokenize
 SHARPNESS = 10.0
 """Title vectors have this length, so that a cosine with an output's row is a usable logit."""
 MAX_TOKENS = 96
-HEAD_SHARE = 0.25
+HEAD_SHARE = 0.4
 """The outputs' share of the learning rate."""
 
 

@@ -224,7 +224,10 @@ class Hybrid(KeywordModel):
         )
 
     def forward(self, batch: Batch) -> Tensor:
-        logits, weights = self.ranker(batch.candidates), batch.weights[batch.candidates.owner]
+        # In bf16, a CPU would keep a compiled kernel for every new number of candidates.
+        with torch.autocast(batch.labels.device.type, enabled=False):
+            logits = self.ranker(batch.candidates)
+        weights = batch.weights[batch.candidates.owner]
         total = F.binary_cross_entropy_with_logits(logits, batch.labels, weights, reduction="sum")
         if self.classifier:
             losses = self.classifier(batch.tokens, batch.rows, batch.outputs, self.is_taught)

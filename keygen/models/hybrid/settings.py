@@ -10,16 +10,18 @@ WARM_UP = 0.04
 """The share of training during which the step size rises."""
 REFIT_RATE = 0.4
 """The share of the step size with which the last pass, over the latest titles, starts."""
-LEAST_STEPS = 50
+LEAST_STEPS = 40
+MANY_TITLES = 20_000
 
 
 class HybridSettings(KeywordSettings):
     encoder: str = "auto"
     """`auto`, `words` (no encoder, and no download), a Hugging Face model, or its folder."""
-    epochs: int = Field(3, ge=1)
+    epochs: int = Field(4, ge=1)
+    """Unless it is set, an encoder gets only 2 on more than MANY_TITLES."""
     learning_rate: float = Field(4e-3, gt=0)
     """The ranker's highest step size. It falls to 0 over the epochs."""
-    encoder_learning_rate: float = Field(2e-4, gt=0)
+    encoder_learning_rate: float = Field(3e-4, gt=0)
     tuned_layers: int = Field(6, ge=0)
     """How many of the encoder's top layers are trained."""
     outputs: int = Field(20_000, ge=1)
@@ -39,11 +41,12 @@ class HybridSettings(KeywordSettings):
         return self.encoder != "words"
 
     def for_titles(self, titles: int) -> Self:
-        """Unless it is set, the batch shrinks, so that a small corpus gets enough steps."""
-        if "batch_size" in self.model_fields_set:
-            return self
-        size = min(self.batch_size, max(titles // LEAST_STEPS, 8))
-        return self.model_copy(update={"batch_size": size})
+        """Adapt the settings that were not given. A small corpus needs small batches."""
+        adapted = {"batch_size": min(self.batch_size, max(titles // LEAST_STEPS, 8))}
+        if self.fine_tunes and titles > MANY_TITLES:
+            adapted["epochs"] = 2
+        unset = {key: value for key, value in adapted.items() if key not in self.model_fields_set}
+        return self.model_copy(update=unset)
 
     def rate(self, epoch: int, done: float, is_refit: bool) -> float:
         if is_refit:
