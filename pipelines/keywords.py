@@ -8,11 +8,13 @@
 A corpus is a path, a URI, or a pandas, polars, Arrow or Ray table, with `title` and `keywords`. A
 mistake in it raises `InputError`. These arguments mean the same in every function:
 
+    since      Titles that were published earlier are left out.
+    until      So are those from this time on.
     config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
     address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
                in this process. A Ray that is running already is used instead of any other.
-    **options  The fields of `Reading`: `columns`, `encoding`, `keyword_separator`, `timezone`
-               and `date_order`; and `since` and `until`, which select titles by `published`.
+    **options  The other fields of `Reading`: `columns`, `encoding`, `keyword_separator`,
+               `timezone` and `date_order`.
 """
 
 # Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
@@ -33,7 +35,14 @@ from newsbase.io.frames import Data
 from newsbase.io.location import Location, Place
 from newsbase.reading import Reading
 from newsbase.settings import collect, for_each_model
-from pipelines.arguments import Config, at_least, check_language, reading_and_settings, reading_of
+from pipelines.arguments import (
+    Config,
+    Time,
+    at_least,
+    check_language,
+    reading_and_settings,
+    reading_of,
+)
 from pipelines.common import check, demo, deploy, serve
 from pipelines.experiments.space import Search, default_space
 from pipelines.results.common import Sample, Sweep
@@ -102,6 +111,8 @@ def prepare(
     out: Place,
     sample: int | None = None,
     test_share: float = 0.0,
+    since: Time = None,
+    until: Time = None,
     address: str | None = None,
     **options: Any,
 ) -> CorpusSummary:
@@ -112,7 +123,7 @@ def prepare(
         out: The folder to write.
         sample: Keep about this many of the usable rows.
         test_share: The share to hold out for `evaluate`, from 0 to 0.9.
-        address, **options: See this module's docstring.
+        since, until, address, **options: See this module's docstring.
     """
     from pipelines.stages.keywords.prepare import prepare
 
@@ -120,7 +131,7 @@ def prepare(
     if not 0 <= test_share <= 0.9:
         raise InputError(f"test_share must be from 0 to 0.9, not {test_share}.")
     check_target(out, formats.PREPARED_CORPUS)
-    source = open_corpus(corpus, "train", reading_of(options))
+    source = open_corpus(corpus, "train", reading_of(options, since=since, until=until))
     with runner_for([source], address) as runner:
         summary = prepare(Corpus.read(source, runner), Location.of(out), sample, test_share)
     return CorpusSummary(**summary)
@@ -136,6 +147,8 @@ def train(
     previous: Place | None = None,
     workers: int | None = None,
     config: Config = None,
+    since: Time = None,
+    until: Time = None,
     address: str | None = None,
     **options: Any,
 ) -> KeywordTraining:
@@ -151,7 +164,7 @@ def train(
             optionally `synonyms` and `description`.
         previous: A model folder to continue from, as `--from` names.
         workers: The number of training workers. More than one always run on Ray.
-        config, address: See this module's docstring.
+        since, until, config, address: See this module's docstring.
         **options: The model's settings, such as `epochs=2`, and the fields of `Reading`.
 
     Example:
@@ -163,7 +176,7 @@ def train(
     from pipelines.stages.train import train
 
     at_least(1, workers=workers)
-    reading, settings = reading_and_settings(options)
+    reading, settings = reading_and_settings(options, since=since, until=until)
     values = collect(config, settings)
     source, recipe = open_with_recipe(corpus, reading, model, values, taxonomy, previous)
     check_target(out, formats.MODEL)
@@ -176,14 +189,20 @@ def train(
 
 
 def evaluate(
-    model: Place, corpus: Data, *, address: str | None = None, **options: Any
+    model: Place,
+    corpus: Data,
+    *,
+    since: Time = None,
+    until: Time = None,
+    address: str | None = None,
+    **options: Any,
 ) -> Evaluation:
     """Measure F1, BLEU, and the recall of keywords that are and are not in their title.
 
     Args:
         model: A model folder.
         corpus: Titles with keywords. If it is split, its test part is taken.
-        address, **options: See this module's docstring.
+        since, until, address, **options: See this module's docstring.
 
     Example:
         print(keywords.evaluate("keywords", "test.jsonl").f1)
@@ -192,7 +211,7 @@ def evaluate(
     from pipelines.stages.keywords.evaluate import evaluate
 
     generator = KeywordGenerator.load(model)
-    source = open_corpus(corpus, "test", reading_of(options))
+    source = open_corpus(corpus, "test", reading_of(options, since=since, until=until))
     with runner_for([source], address) as runner:
         return Evaluation(**evaluate(generator, Corpus.read(source, runner), runner))
 
@@ -257,6 +276,8 @@ def tune(
     asha: bool = True,
     workers: int = 1,
     config: Config = None,
+    since: Time = None,
+    until: Time = None,
     address: str | None = None,
     **options: Any,
 ) -> Sweep:
@@ -272,7 +293,7 @@ def tune(
         trials: The number of trials. A grid ignores it, and tries every combination.
         asha: Whether to stop poor trials early.
         workers: The number of training workers of each trial.
-        config, address: See this module's docstring.
+        since, until, config, address: See this module's docstring.
         **options: The settings that are not searched, and the fields of `Reading`.
     """
     from keygen.training.job import plan
@@ -281,7 +302,7 @@ def tune(
     from pipelines.experiments.sweep import Subject, sweep
 
     at_least(1, workers=workers, trials=trials)
-    reading, settings = reading_and_settings(options)
+    reading, settings = reading_and_settings(options, since=since, until=until)
     recipe = Recipe.of(model, fixed := collect(config, settings))
     space = default_space(recipe.settings, SEARCHED, fixed) if space is None else space
     searched = Search.of(recipe.settings, space, search, trials, asha)
@@ -306,6 +327,8 @@ def compare(
     seeds: int = 1,
     workers: int = 1,
     config: Config = None,
+    since: Time = None,
+    until: Time = None,
     address: str | None = None,
     **options: Any,
 ) -> Comparison:
@@ -318,7 +341,7 @@ def compare(
         models: Their names; by default all.
         seeds: The number of runs of each model.
         workers: The number of training workers of each run.
-        config, address: See this module's docstring.
+        since, until, config, address: See this module's docstring.
         **options: Settings, each for the models that have it, and the fields of `Reading`.
     """
     from keygen.models import MODELS
@@ -326,7 +349,7 @@ def compare(
     from pipelines.experiments.keyword_comparison import compare
 
     at_least(1, workers=workers, seeds=seeds)
-    reading, settings = reading_and_settings(options)
+    reading, settings = reading_and_settings(options, since=since, until=until)
     registry = {name: kind for name, kind in MODELS.items() if not kind.needs_taxonomy}
     values = for_each_model(registry, models, collect(config, settings))
     recipes = [Recipe.of(name, own) for name, own in values.items()]

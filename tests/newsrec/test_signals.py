@@ -51,7 +51,9 @@ def moment(time):
 
 @pytest.fixture(scope="module")
 def articles(logs):
-    return read_logs(logs / "test")[0][:10]
+    table = read_logs(logs / "test")[0][:10]
+    tags = pa.array([f'["tag {number % 3}"]' for number in range(10)])
+    return table.set_column(table.column_names.index("tags"), "tags", tags)
 
 
 @pytest.fixture(scope="module")

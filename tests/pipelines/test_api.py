@@ -179,7 +179,8 @@ def test_every_command_has_a_function_that_documents_its_options(module, name, c
     function = getattr(module, {"import": "import_logs"}.get(name, name))
     parameters = inspect.signature(function).parameters
     renamed = {"path": "data", "file": "titles", "settings": "config"}
-    options = {renamed.get(each.name, each.name) for each in command.params} - {"as_json", "title"}
+    options = {renamed.get(each.name, each.name) for each in command.params}
+    options -= {"as_json", "title", "abstract"}  # the last two go to `generate_one`
     by_keyword = {
         "attributes",
         "clean_urls",
