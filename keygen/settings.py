@@ -25,8 +25,11 @@ class KeywordSettings(TrainSettings):
         """If so, training reads only `fit_titles` titles, and ends with a pass over the latest."""
         return False
 
-    def for_titles(self, titles: int) -> Self:
-        """Return the settings with which to train on this many titles."""
+    def adapted(self, titles: int, keywords: int | None) -> Self:
+        """Return the settings for a corpus of this size, where the user has left them open.
+
+        `keywords` counts the distinct ones. It is None if the encoder is already decided.
+        """
         return self
 
     def validation_share(self, titles: int) -> float:

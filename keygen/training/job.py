@@ -11,6 +11,7 @@ from keygen.data import splits
 from keygen.data.corpus import Corpus, times
 from keygen.generator import KeywordGenerator
 from keygen.settings import KeywordSettings
+from keygen.spelling import keyword_frame
 from keygen.training.recipe import Recipe
 from keygen.training.task import KeywordTask
 from newsbase import progress
@@ -98,9 +99,9 @@ def plan(
     fitted = pa.concat_tables(sample.tables())
     runner.free_memory(len(corpus))
     progress.say(f"Fitting {name} to {len(fitted):,} titles.")
-    generator = KeywordGenerator.start(
-        name, settings.for_titles(len(fitted)), fitted, recipe.taxonomy, previous
-    )
+    keywords = None if previous or recipe.taxonomy else keyword_frame(fitted)["key"].n_unique()
+    settings = settings.adapted(len(fitted), keywords)
+    generator = KeywordGenerator.start(name, settings, fitted, recipe.taxonomy, previous)
     model = runner.share(generator.model)
 
     def examples(rows: Blocks) -> Blocks:

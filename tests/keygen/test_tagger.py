@@ -12,6 +12,7 @@ import torch
 from keygen import KeywordGenerator
 from keygen.local import train
 from keygen.models.hybrid.blend import START, Blend
+from keygen.models.hybrid.settings import HybridSettings
 from newsbase.errors import InputError
 from newsbase.reading import Reading
 from newsbase.text.headlines import headlines
@@ -176,6 +177,17 @@ def test_with_a_taxonomy_it_gives_only_its_tags_with_or_without_examples():
         pl.DataFrame(archive(50)), None, titles_alone, taxonomy=taxonomy, encoder="words"
     )
     assert untagged.name == "meaning"
+
+
+def test_settings_that_were_left_open_follow_the_corpus():
+    def adapted(titles, keywords, **given):
+        settings = HybridSettings(**given).adapted(titles, keywords)
+        return settings.encoder, settings.epochs, settings.batch_size
+
+    assert adapted(400, 900) == ("auto", 4, 10)
+    assert adapted(50_000, 3_000) == ("auto", 2, 64)
+    assert adapted(50_000, 70_000) == ("words", 4, 64)
+    assert adapted(50_000, 70_000, encoder="mine", epochs=3) == ("mine", 3, 64)
 
 
 def test_the_blend_makes_overconfident_opinions_honest():

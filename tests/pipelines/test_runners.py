@@ -22,6 +22,8 @@ def assert_close(ours, theirs):
         assert ours.keys() == theirs.keys()
         for key in ours:
             assert_close(ours[key], theirs[key])
+    elif isinstance(ours, list):
+        assert_close(dict(enumerate(ours)), dict(enumerate(theirs)))
     else:
         assert ours == pytest.approx(theirs, abs=1e-5)
 

@@ -187,7 +187,7 @@ def test_a_server_through_overload_swaps_stalls_a_killed_replica_and_sigterm(
     assert all(re.search("refused|reset", str(each)) for each in writes if each not in answered)
     eventually(lambda: have_ended(processes))
     newsdesk("rec", "export", "--store", sqlite, "--out", tmp_path / "out")
-    stored = set(read_logs(tmp_path / "out")[1]["id"].to_pylist())
+    stored = set(read_logs(tmp_path / "out")[1]["id"].to_pylist()) - {listed}
     acknowledged = {each.name for each in answered if each.ok}
     refused = {each.name for each in answered if not each.ok}
     assert acknowledged <= stored <= acknowledged | refused  # so SIGTERM cut off no answer

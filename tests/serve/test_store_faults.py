@@ -45,14 +45,14 @@ def folder_for_postgres():
 
 
 @contextmanager
-def listening(port, *command):
+def listening(port, *command, stop=signal.SIGQUIT):
     with subprocess.Popen(command, cwd="/", stderr=subprocess.DEVNULL, **NOT_AS_ROOT) as process:
         try:
             ready = [PROGRAMS / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
             eventually(lambda: subprocess.run(ready).returncode == 0)
             yield psutil.Process(process.pid)
         finally:
-            process.send_signal(signal.SIGQUIT)
+            process.send_signal(stop)
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_replicas_work_behind_pgbouncer(replica, postgres):
             f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
             "pool_mode = transaction\ndefault_pool_size = 2\n"
         )
-        with listening(port, program, folder / "config"):
+        with listening(port, program, folder / "config", stop=signal.SIGKILL):
             servers = [replica(str(url.set(port=port))) for _ in range(2)]
             for number in range(30):
                 servers[number % 2].post("/rec/events", events=event(str(number)))

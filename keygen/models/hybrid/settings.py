@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from keygen.settings import KeywordSettings
+from newsbase import progress
 
 WARM_UP = 0.04
 """The share of training during which the step size rises."""
@@ -40,8 +41,15 @@ class HybridSettings(KeywordSettings):
     def fine_tunes(self) -> bool:
         return self.encoder != "words"
 
-    def for_titles(self, titles: int) -> Self:
-        """Adapt the settings that were not given. A small corpus needs small batches."""
+    def adapted(self, titles: int, keywords: int | None) -> Self:
+        """A small corpus needs small batches, and a large one few epochs.
+
+        If a large one has more distinct keywords than titles, they are mostly passing names. An
+        encoder then adds nothing to the ranker, and takes ten times as long.
+        """
+        if self.encoder == "auto" and MANY_TITLES < titles < (keywords or 0):
+            progress.say("The keywords seldom recur, so no encoder is used.")
+            return self.model_copy(update={"encoder": "words"})
         adapted = {"batch_size": min(self.batch_size, max(titles // LEAST_STEPS, 8))}
         if self.fine_tunes and titles > MANY_TITLES:
             adapted["epochs"] = 2
