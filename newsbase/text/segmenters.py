@@ -30,7 +30,7 @@ def _japanese() -> Segmenter:
     kinds: dict[str, Kind] = {"固有名詞": "name", "普通名詞": "noun", "名詞的": "noun"}
 
     def segment(title: str) -> Iterator[tuple[int, Kind]]:
-        for word in dictionary.create().tokenize(title):  # a tokenizer serves only one thread
+        for word in dictionary.tokenizer().tokenize(title):  # a tokenizer serves only one thread
             kind = kinds.get(word.part_of_speech()[1], "other")
             yield word.begin(), "name" if word.is_oov() and kind == "noun" else kind
 

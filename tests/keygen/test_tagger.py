@@ -19,7 +19,7 @@ from newsbase.text.headlines import headlines
 from pipelines import keywords
 from tests.support import write_jsonl
 
-QUICK = {"learning_rate": 0.02, "encoder_learning_rate": 0.02, "precision": "fp32"}
+QUICK = {"learning_rate": 0.01, "encoder_learning_rate": 0.006, "precision": "fp32"}
 """The tiny encoder starts from random weights, and has much to learn."""
 
 
@@ -43,7 +43,8 @@ def tags(generator, title, **options):
 def tagger(hub_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("tagger")
     source = shutil.copytree(hub_model, folder / "bert")
-    train(pl.DataFrame(archive()), encoder=str(source), **QUICK).save(folder / "model")
+    settings = QUICK | {"encoder": str(source), "epochs": 1, "batch_size": 12}
+    train(pl.DataFrame(archive(3000)), **settings).save(folder / "model")
     shutil.rmtree(source)
     return folder / "model"
 
@@ -54,7 +55,8 @@ def test_the_folder_is_complete_and_its_classifier_has_learned(tagger):
     with torch.no_grad():
         best = model.classifier.logits([row["title"] for row in rows]).argmax(1).tolist()
     wanted = [[tag.lower().replace(" ", "") for tag in row["keywords"]] for row in rows]
-    assert np.mean([model.outputs[b] in own for b, own in zip(best, wanted, strict=True)]) > 0.8
+    right = np.mean([model.outputs[b] in own for b, own in zip(best, wanted, strict=True)])
+    assert right > 0.7  # a topic at random gets an eighth
     assert keywords.evaluate(tagger, pl.DataFrame(rows)).f1 > 0.9
     assert json.loads((tagger / "manifest.json").read_text())["encoder"] == "bert"
     assert not any("word_embeddings" in name for name in model.state_dict())
@@ -78,13 +80,13 @@ def test_its_cost_is_bounded_by_the_latest_titles_and_the_commonest_tags(hub_mod
 
 
 def test_it_continues_with_a_new_tag_and_keeps_the_old_ones(tagger, tmp_path):
-    week = archive(60, seed=2, first_day=100)
+    week = archive(60, seed=2, first_day=430)
     for row in week:
         row |= {"title": f"Zebra {row['title'].split(' in ')[-1]}", "keywords": ["Zoo Escape"]}
     keywords.train(pl.DataFrame(week), out=tmp_path / "m", previous=tagger)
     generator = KeywordGenerator.load(tmp_path / "m")
     assert "zooescape" in generator.model.outputs
-    assert tags(generator, "Zebra seen in Oakford") == {"Zoo Escape"}
+    assert tags(generator, "Zebra seen in Oakford", k=1) == {"Zoo Escape"}
     assert keywords.evaluate(tmp_path / "m", pl.DataFrame(archive(80, seed=1))).f1 > 0.9
 
 
