@@ -19,8 +19,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from benchmarks.served_lists import RUNNER, replay_of, test_log
+from newsbase.io.times import HOUR
 from newsrec.data.logs import Logs
-from newsrec.data.schema import HOUR, MISSING, Outcomes, milliseconds
+from newsrec.data.schema import MISSING, Outcomes, milliseconds
 from newsrec.evaluation.served import K, occasions
 from newsrec.training.day_zero import from_articles
 from newsrec.training.recipe import Recipe

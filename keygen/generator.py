@@ -26,6 +26,7 @@ from newsbase.errors import InputError
 from newsbase.io.folder import Folder, save_model
 from newsbase.io.frames import is_data
 from newsbase.io.location import Place
+from newsbase.ragged import with_column
 from newsbase.settings import choose
 from newsbase.text.scripts import can_read, scripts_of
 from newsbase.text.words import bare
@@ -120,8 +121,7 @@ class KeywordGenerator:
     def proposed(self, titles: pa.Table, k: int) -> list[list[tuple[Keyword, Proposal]]]:
         """Return what `rank` does, with the proposal behind each keyword."""
         if not self.reads_abstracts:
-            none = pa.nulls(len(titles), pa.string())
-            titles = titles.drop_columns("abstract").append_column("abstract", none)
+            titles = with_column(titles, "abstract", pa.nulls(len(titles), pa.string()))
         texts = titles["title"].to_pylist()
         ranked: list[list[tuple[Keyword, Proposal]]] = [[] for _ in texts]
         rows = np.flatnonzero([bool(bare(text)) for text in texts])

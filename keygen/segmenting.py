@@ -10,6 +10,7 @@ import pyarrow as pa
 import regex
 
 from newsbase.io.tables.rows import TEXTS
+from newsbase.ragged import with_column
 from newsbase.text.segmenters import SEGMENTERS, Kind, segmenter
 from newsbase.text.words import fold, language_by_script, sample_of, words
 
@@ -68,4 +69,4 @@ class Segmenting:
     def __call__(self, titles: pa.Table) -> pa.Table:
         """Replace the column `words`."""
         found = map(self.words, titles["title"].to_pylist(), titles["words"].to_pylist())
-        return titles.drop_columns("words").append_column("words", pa.array(found, TEXTS))
+        return with_column(titles, "words", pa.array(found, TEXTS))

@@ -31,6 +31,11 @@ def flat(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
+def with_column(table: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """Return the table with other values in one of its columns, which keeps its place."""
+    return table.set_column(table.column_names.index(name), name, values)
+
+
 @dataclass(frozen=True)
 class Ragged:
     """Row i is `values[offsets[i]:offsets[i + 1]]`."""
@@ -46,6 +51,11 @@ class Ragged:
     @staticmethod
     def from_arrays(rows: Sequence[np.ndarray]) -> "Ragged":
         return Ragged(np.concatenate(rows), offsets_of(np.array([len(row) for row in rows])))
+
+    @staticmethod
+    def by_owner(values: np.ndarray, owner: np.ndarray, rows: int) -> "Ragged":
+        """Divide values that are in row order, given the row of each."""
+        return Ragged(values, offsets_of(np.bincount(owner, minlength=rows)))
 
     @staticmethod
     def of_slices(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> "Ragged":

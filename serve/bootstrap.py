@@ -10,12 +10,13 @@ from newsbase.errors import InputError
 from newsbase.io.folder import Folder
 from newsbase.io.frames import Data
 from newsbase.io.location import Location, Place
+from newsbase.io.times import HOUR, NEVER
 from newsbase.reading import Reading
 from newsbase.text.transforms import Apply, directly
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.readers.feeds import is_feed
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import ARTICLES, HOUR, NEVER, milliseconds
+from newsrec.data.schema import ARTICLES, milliseconds
 from serve.engines import ENGINES
 from serve.engines.feeds import Feed
 from serve.engines.rec import load_ranker

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder
+from newsbase.io.times import HOUR, MINUTE
 from newsrec import Recommender, formats
 from newsrec.data.context import context_text
 from newsrec.data.crowd import Crowd
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, MINUTE
 from newsrec.recommend.query import Query
 from newsrec.recommend.rules import Rule
 from newsrec.signals.readers import Event

@@ -13,11 +13,11 @@ import sqlalchemy as sa
 
 from newsbase.errors import InputError
 from newsbase.io.location import Location, Place
+from newsbase.io.times import HOUR, NEVER, TIME
 from newsbase.ragged import Ragged
 from newsrec.data import mind, sample
 from newsrec.data.readers.files import EARLIER, SINCE
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR, NEVER, TIME
 from newsrec.signals.changes import signed_keys
 from newsrec.signals.readers import Entry, Reader
 from serve.list_ids import origin_of

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from newsbase.errors import InputError
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged
 from newsrec.data.logs import Logs
 from newsrec.data.records import logged_events, to_milliseconds
-from newsrec.data.schema import NEVER, milliseconds
+from newsrec.data.schema import milliseconds
 from serve.http.messages import CLOCK_SKEW
 from serve.store import articles as stored_articles
 from serve.store.database import Database

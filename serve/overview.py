@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from newsbase.io.times import HOUR, NEVER
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, NEVER
 from newsrec.recommend.edition import Edition
 from newsrec.signals.counts import AT, EXPOSURES
 from newsrec.signals.readership import COUNT, KEY, MOST_HOURS

@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from newsbase.io.times import HOUR
 from newsrec.data.records import to_datetime
-from newsrec.data.schema import HOUR
 from newsrec.evaluation.ab_test import LEAST_CLICKS, LEAST_READERS, Comparison, Totals, compare
 from serve.store.database import Database
 from serve.store.experiments import ARMS, Experiment

@@ -16,11 +16,10 @@ from keygen.data.sources import CorpusSource, open_corpus
 from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.frames import Data
-from newsbase.io.times import NEVER
+from newsbase.io.times import HOUR, NEVER
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import Blocks, LocalRunner, Runner
 
-HOUR = 3_600_000
 DATED_SHARE = 0.5
 """Dates count if at least this share of the titles has one. The others are then the oldest."""
 

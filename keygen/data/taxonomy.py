@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from keygen.data.readers import CORPUS, MAX_ABSTRACT, readable
-from keygen.spelling import key_of_text
+from keygen.spelling import key_of, key_of_text
 from newsbase.errors import InputError
 from newsbase.io.files import shards
 from newsbase.io.frames import Data, Frame, as_input
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
 from newsbase.io.tables.rows import as_text
+from newsbase.ragged import with_column
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.text.listed import split_cell
 from newsbase.text.words import bare
@@ -103,7 +104,7 @@ class Taxonomy:
         """Replace the keywords by their tags, and leave out the rows that then have none."""
         keys = list(self.names)
         numbers = [
-            dict.fromkeys(n for words in keywords for n in self.numbers.get("".join(words), ()))
+            dict.fromkeys(n for words in keywords for n in self.numbers.get(key_of(words), ()))
             for keywords in corpus["keyword_words"].to_pylist()
         ]
         columns = {
@@ -111,8 +112,5 @@ class Taxonomy:
             "keyword_words": [[[keys[n]] for n in own] for own in numbers],
         }
         for name, values in columns.items():
-            field = CORPUS.field(name)
-            corpus = corpus.set_column(
-                corpus.column_names.index(name), field, pa.array(values, field.type)
-            )
+            corpus = with_column(corpus, name, pa.array(values, CORPUS.field(name).type))
         return corpus.filter(np.array(list(map(bool, numbers)), bool))

@@ -16,11 +16,12 @@ from keygen.training.recipe import Recipe
 from keygen.training.task import KeywordTask
 from newsbase import progress
 from newsbase.errors import InputError
+from newsbase.ragged import with_column
 from newsbase.runner import Blocks, Runner
 from newsbase.training.job import Job
 
 MOST_HELD_OUT = 0.35
-"""If the latest hour holds more than this share of the titles, dates cannot cut them."""
+"""If the latest whole hours would hold out more than this share, a sample validates instead."""
 REFIT_TITLES = 2
 """The last pass has this many of the latest training titles for each validation title."""
 Mark = Callable[[pa.Table], np.ndarray]
@@ -67,8 +68,7 @@ def _with_rehearsal(corpus: Corpus, old: pa.Table, recipe: Recipe, runner: Runne
     latest = pc.max(old["published"])
 
     def dated(rows: pa.Table) -> pa.Table:
-        place = rows.column_names.index("published")
-        return rows.set_column(place, "published", rows["published"].fill_null(latest))
+        return with_column(rows, "published", rows["published"].fill_null(latest))
 
     tagged = recipe.taxonomy.applied(old) if recipe.taxonomy else old
     rehearsed = corpus.with_rows(runner.read([tagged], lambda table: [table]).cache())

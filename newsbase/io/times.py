@@ -15,6 +15,9 @@ from newsbase.io.tables import HEAD_BYTES, Rows, Table, pieces
 from newsbase.reading import Reading
 
 TIME = pa.timestamp("ms", "UTC")
+MINUTE = 60_000
+"""A minute in milliseconds, the unit of all times."""
+HOUR = 60 * MINUTE
 NEVER = np.iinfo(np.int64).max
 """Stands for an unknown time, in milliseconds."""
 PUBLISHED = "published published_time published_at publish_time publish_date pub_date"

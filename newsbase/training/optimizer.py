@@ -53,7 +53,7 @@ class WordTable(nn.Embedding):
 
 
 def optimizers_for(model: nn.Module, weight_decay: float = 0.0) -> list[torch.optim.Optimizer]:
-    """A module with a `rate_share` learns at that share of the step size, with all its parts."""
+    """Return the optimizers. A part with a `rate_share` learns at that share of the step size."""
     tables = {each.weight: None for each in model.modules() if isinstance(each, WordTable)}
     shares = {
         weight: module.rate_share

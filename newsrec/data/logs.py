@@ -11,6 +11,7 @@ import pyarrow as pa
 from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.folder import digest
+from newsbase.io.times import NEVER
 from newsbase.runner import Blocks, Runner
 from newsrec.data import schema
 from newsrec.data.negatives import RecentArticles, sightings
@@ -67,7 +68,7 @@ class Logs:
         articles, rows = read_together(sources, runner)
         if not (write or all(source.is_prepared for source in sources)):
             rows = rows.cache()
-        is_cut = since or any(source.until != schema.NEVER for source in sources)
+        is_cut = since or any(source.until != NEVER for source in sources)
         label = f"{name} (in this period)" if is_cut else name
         summary = _summarise(rows, len(articles), since, label, write)
         repeated = {

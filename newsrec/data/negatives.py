@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from newsbase.io.times import HOUR, NEVER
 from newsbase.ragged import Ragged, distinct, offsets_of
-from newsrec.data.schema import DRAWN, HOUR, MISSING, NEVER, Outcomes, milliseconds
+from newsrec.data.schema import DRAWN, MISSING, Outcomes, milliseconds
 
 DRAWS = 20
 RECENT_HOURS = 24

@@ -17,9 +17,6 @@ MISSING = -1
 
 NO_TOPIC = -1
 """The topic number of an article without a topic."""
-MINUTE = 60_000
-"""A minute in milliseconds, the unit of all times."""
-HOUR = 60 * MINUTE
 
 MAX_TITLE = 1_000
 MAX_ID = 1_000

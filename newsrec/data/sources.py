@@ -14,7 +14,7 @@ from newsbase.io.folder import Folder, read_manifest
 from newsbase.io.frames import Data, as_input
 from newsbase.io.location import Location
 from newsbase.io.tables import parse_start, paths_of, size_of
-from newsbase.io.times import period
+from newsbase.io.times import NEVER, period
 from newsbase.ragged import Ragged
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import Blocks, LocalRunner, Runner, Source
@@ -22,7 +22,7 @@ from newsrec import formats
 from newsrec.data import schema
 from newsrec.data.readers.histories import assemble
 from newsrec.data.readers.raw import RawLog
-from newsrec.data.schema import NEVER, SOURCE_BITS, milliseconds
+from newsrec.data.schema import SOURCE_BITS, milliseconds
 
 BYTES_PER_PARTITION = 48 << 20
 

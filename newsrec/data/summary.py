@@ -9,8 +9,9 @@ import polars as pl
 import pyarrow as pa
 
 from newsbase.errors import InputError
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged, distinct
-from newsrec.data.schema import MISSING, NEVER, Outcomes, milliseconds
+from newsrec.data.schema import MISSING, Outcomes, milliseconds
 
 MERGED_AT_ONCE = 48
 

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.io.tables.rows import as_text
+from newsbase.io.times import NEVER
 from newsbase.text.words import fold, tidy
-from newsrec.data.schema import MISSING, NEVER, has_title, milliseconds
+from newsrec.data.schema import MISSING, has_title, milliseconds
 from newsrec.recommend.cards import Card, Cards, Index
 from newsrec.signals.keys import ByKey
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from newsbase.errors import InputError
+from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged
 from newsrec.data.context import context_codes, context_text
-from newsrec.data.schema import HOUR, MISSING
+from newsrec.data.schema import MISSING
 from newsrec.kernels.compiled import one_blas_thread
 from newsrec.kernels.recall import SINCE_CLICKED
 from newsrec.models.base import Question

@@ -14,6 +14,7 @@ from newsbase.errors import InputError
 from newsbase.io.frames import Data, Frame, as_input, is_data
 from newsbase.io.location import Place
 from newsbase.io.tables.rows import as_text
+from newsbase.io.times import HOUR, NEVER
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner
 from newsbase.text.scripts import can_read
@@ -26,7 +27,7 @@ from newsrec.data.records import (
     parsed,
     to_milliseconds,
 )
-from newsrec.data.schema import HOUR, NEVER, article_keys, milliseconds
+from newsrec.data.schema import article_keys, milliseconds
 from newsrec.models.base import Encodings
 from newsrec.ranker import Ranker
 from newsrec.recommend.cards import Cards

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from newsbase.io.times import NEVER
 from newsbase.text.words import fold, tidy
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import NEVER
 from newsrec.recommend.where import MOST_VALUES, Where, any_of, parse_where
 
 LONGEST_LIST = 1_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newsrec.data.schema import MINUTE
+from newsbase.io.times import MINUTE
 from newsrec.kernels.listing import UNDECIDED, pick
 from newsrec.recommend.interests import RELATED, Interests
 from newsrec.recommend.rules import Effects, Pin

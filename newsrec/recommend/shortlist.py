@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged, distinct
 from newsbase.tensors import Packed
-from newsrec.data.schema import HOUR, MISSING
+from newsrec.data.schema import MISSING
 from newsrec.kernels.listing import follower_shares, nearest_among, top
 from newsrec.models.base import TwoTower
 from newsrec.models.tanr_live import TanrLive

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged, offsets_of
 from newsrec.data.context import context_codes
-from newsrec.data.schema import NEVER, Outcomes
+from newsrec.data.schema import Outcomes
 from newsrec.signals.events import Events
 from newsrec.signals.memory import REMEMBERED, Memory, Past, positions
 from newsrec.signals.readers import Entry, Reader

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from newsrec.data.schema import HOUR, MINUTE, MISSING, NEVER
+from newsbase.io.times import HOUR, MINUTE, NEVER
+from newsrec.data.schema import MISSING
 from newsrec.kernels.matching import row_sums, weighted_sums
 from newsrec.signals.events import TRAIL_LENGTH, Events
 from newsrec.signals.sums import TOTAL, Additions, DecayedSums, keys_of

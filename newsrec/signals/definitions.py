@@ -10,7 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from newsrec.data.schema import HOUR, NEVER, NO_TOPIC
+from newsbase.io.times import HOUR, NEVER
+from newsrec.data.schema import NO_TOPIC
 from newsrec.kernels import cosines
 from newsrec.kernels.recall import SINCE_SEEN, TIMES_SEEN
 from newsrec.signals.counts import (

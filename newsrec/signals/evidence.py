@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 from torch import Tensor
 
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged
 from newsrec.data.context import context_codes
-from newsrec.data.schema import MISSING, NEVER, NO_TOPIC, milliseconds
+from newsrec.data.schema import MISSING, NO_TOPIC, milliseconds
 from newsrec.features.hashed_terms import TAG_VOCABULARY, VOCABULARY
 from newsrec.kernels import matching
 from newsrec.kernels.cosines import match_vectors

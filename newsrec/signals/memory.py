@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged, flat, offsets_of
-from newsrec.data.schema import HOUR, Outcomes, milliseconds, shown_outcomes
+from newsrec.data.schema import Outcomes, milliseconds, shown_outcomes
 from newsrec.kernels.matching import find_in_rows
 from newsrec.kernels.recall import CLICK_GAP, SINCE_CLICKED, recall
 

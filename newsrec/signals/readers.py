@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from newsbase.io.times import HOUR, NEVER
 from newsrec.data.readers.histories import DERIVED_HISTORY
-from newsrec.data.schema import HOUR, NEVER
 
 SAME_LIST = HOUR
 """Parts with one id are one impression if they are this close in time."""

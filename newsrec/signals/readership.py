@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from newsrec.data.schema import HOUR, MINUTE
+from newsbase.io.times import HOUR, MINUTE
 from newsrec.signals.events import Events
 
 MOST_HOURS = 168

@@ -13,10 +13,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged, distinct
 from newsbase.runner import Blocks, Runner, Shared, boxed
 from newsrec.data.logs import Logs
-from newsrec.data.schema import NEVER, article_keys, lots, milliseconds, reader_groups
+from newsrec.data.schema import article_keys, lots, milliseconds, reader_groups
 from newsrec.kernels.compiled import one_blas_thread
 from newsrec.kernels.recall import SINCE_CLICKED
 from newsrec.scorer import Scorer

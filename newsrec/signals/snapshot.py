@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import safetensors.numpy
 
-from newsrec.data.schema import HOUR, MISSING
+from newsbase.io.times import HOUR
+from newsrec.data.schema import MISSING
 from newsrec.scorer import Scorer
 from newsrec.signals.counts import COARSE, HALF_LIVES, Counts
 from newsrec.signals.events import Events

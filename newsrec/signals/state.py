@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from newsbase.errors import InputError
-from newsrec.data.schema import MISSING, NEVER
+from newsbase.io.times import NEVER
+from newsrec.data.schema import MISSING
 from newsrec.scorer import Scorer
 from newsrec.signals.counts import Counts, SavedCounts
 from newsrec.signals.events import Events

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged, distinct
-from newsrec.data.schema import NEVER
 from newsrec.kernels.decay import add_sorted, sweep
 
 TOTAL = -2

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
+from newsbase.io.times import NEVER
 from newsbase.runner import Blocks, Runner
 from newsrec.data.logs import Logs
-from newsrec.data.schema import NEVER, SOURCE_BITS, Outcomes, milliseconds
+from newsrec.data.schema import SOURCE_BITS, Outcomes, milliseconds
 from newsrec.data.sources import LogSource
 
 

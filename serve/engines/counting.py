@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 import sqlalchemy as sa
 
+from newsbase.io.times import MINUTE
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import MINUTE, MISSING
+from newsrec.data.schema import MISSING
 from newsrec.signals.events import Events
 from newsrec.signals.snapshot import Snapshot
 from newsrec.signals.state import in_batches

@@ -9,8 +9,8 @@ from keygen import formats, generator
 from newsbase.errors import InputError
 from newsbase.io.formats import Format
 from newsbase.io.location import Place
+from newsbase.io.times import HOUR
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR
 from serve.engines.base import refuse_nan
 from serve.settings import ServeSettings
 from serve.store import articles, changes

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from newsbase.io.times import HOUR, NEVER
 from newsbase.ragged import distinct
 from newsrec import Recommender
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR, MISSING, NEVER
+from newsrec.data.schema import MISSING
 from newsrec.models.base import Encodings
 from newsrec.recommend.cards import Cards
 from serve.store import articles, changes, rules

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, HTTPException, Query, Response
 
-from newsbase.io.times import zone
+from newsbase.io.times import HOUR, NEVER, zone
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, NEVER
 from serve import overview, stats
 from serve.engines.rec import RecEngine
 from serve.http import messages as m

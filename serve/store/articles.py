@@ -9,6 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from newsbase.errors import InputError
+from newsbase.io.times import NEVER
 from newsbase.text.words import fold, tidy
 from newsrec.data import schema
 from newsrec.data.records import AS_JSON, to_datetime, to_milliseconds
@@ -164,7 +165,7 @@ def search(
     """
     words, title, now = fold(tidy(text)).split(), articles.c.folded_title, to_milliseconds(None)
     holds = [title.contains(word, autoescape=True) for word in words]
-    holds += [~articles.c.deleted, sa.func.coalesce(articles.c.expires, schema.NEVER) > now]
+    holds += [~articles.c.deleted, sa.func.coalesce(articles.c.expires, NEVER) > now]
     if not with_embargoed:
         holds.append(sa.func.coalesce(articles.c.published, 0) <= now)
     whole = [title.regexp_match(rf"(^|\W){re.escape(word)}(\W|$)") for word in words]

@@ -6,7 +6,7 @@ from itertools import chain, filterfalse
 
 import sqlalchemy as sa
 
-from newsrec.data.schema import NEVER
+from newsbase.io.times import NEVER
 from newsrec.signals.changes import Change, events_of
 from newsrec.signals.readers import MOST_MARKS, Entry, Event, Reader, has_mark
 from serve.store import changes, dialects, keys, records

@@ -8,8 +8,8 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from newsbase.io.times import NEVER
 from newsrec.data.readers.histories import DERIVED_HISTORY
-from newsrec.data.schema import NEVER
 from newsrec.signals.memory import REMEMBERED
 from newsrec.signals.readers import Event, Reader
 from serve.store.tables import readers

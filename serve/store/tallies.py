@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import sqlalchemy as sa
 
-from newsrec.data.schema import HOUR, NEVER
+from newsbase.io.times import HOUR, NEVER
 from newsrec.signals.changes import Change
 from newsrec.signals.readers import Reader
 from serve.list_ids import origin_of

@@ -4,8 +4,8 @@ import time
 
 import sqlalchemy as sa
 
+from newsbase.io.times import HOUR
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR
 from serve.settings import ServeSettings
 from serve.store import dialects, models, readers, snapshots
 from serve.store.database import Database

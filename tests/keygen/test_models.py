@@ -13,6 +13,7 @@ from keygen.models import MODELS
 from keygen.spelling import SurfaceForms
 from newsbase.errors import InputError
 from newsbase.text.words import fold
+from newsbase.training.loop import CPU, uses_bf16
 from tests.support import write_jsonl
 
 ODD = ["", " ", "！？", "利率", "Central Bank cuts rates", "央行" * 5000, "鑫垚犇", "a\u2028b\0"]
@@ -114,3 +115,10 @@ def test_a_training_title_never_meets_itself_in_the_index(tmp_path):
     ).model
     assert not any(map(any, model.examples(table)["labels"].to_pylist()))
     assert "k0" in model.finder.candidates(table[:1]).keys
+
+
+def test_seq2seq_trains_in_fp32_on_a_cpu_unless_bf16_is_asked_for(monkeypatch):
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"avx512_bf16": True})
+    assert uses_bf16(MODELS["hybrid"].Settings(), CPU)
+    assert not uses_bf16(MODELS["seq2seq"].Settings(), CPU)
+    assert uses_bf16(MODELS["seq2seq"].Settings(precision="bf16"), CPU)

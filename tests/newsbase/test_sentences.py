@@ -1,6 +1,7 @@
 """Our sentence vectors against those of sentence-transformers, for models saved in many ways."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -124,3 +125,12 @@ def test_an_archive_of_word_vectors_is_named_as_one(tmp_path):
     (tmp_path / "glove.6B.zip").write_bytes(b"PK\x03\x04\xff")
     with pytest.raises(InputError, match="Unpack it"):
         read_word_vectors(Location.of(tmp_path / "glove.6B.zip"), set(), 1)
+
+
+def test_the_default_is_fetched_at_its_commit_and_records_it(hub_model, tmp_path, monkeypatch):
+    def download(name, revision, allow_patterns):
+        return shutil.copytree(hub_model, tmp_path / revision)
+
+    monkeypatch.setattr("newsbase.text.hub.snapshot_download", download)
+    origin = SentenceEncoder(encoder_files("auto", "en")).origin
+    assert re.fullmatch(r"sentence-transformers/all-MiniLM-L6-v2@[0-9a-f]{40}", origin)

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from newsbase.errors import InputError
 from newsbase.io.location import Location
 from newsbase.io.tables import pieces
+from newsbase.io.times import HOUR, NEVER
 from newsbase.reading import Reading
 from newsbase.text.words import language_of, words
 from newsrec.data.negatives import RecentArticles, sightings
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.readers.histories import assemble
 from newsrec.data.readers.raw import RawLog
-from newsrec.data.schema import HOUR, NEVER, reader_groups
+from newsrec.data.schema import reader_groups
 from newsrec.data.sources import read_logs
 from newsrec.signals.events import Events
 from newsrec.signals.memory import Memory

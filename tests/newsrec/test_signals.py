@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
+from newsbase.io.times import HOUR, MINUTE, TIME
 from newsbase.ragged import Ragged
 from newsrec import Recommender
 from newsrec.data.context import context_text
 from newsrec.data.readers import histories
-from newsrec.data.schema import HOUR, IMPRESSIONS, MINUTE, TIME
+from newsrec.data.schema import IMPRESSIONS
 from newsrec.data.sources import read_logs
 from newsrec.ranker import Ranker
 from newsrec.recommend.query import Asker

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from newsbase.io.times import HOUR
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR
 from pipelines import rec
 from pipelines.stages.rec import batch
 from tests.replica import Replica

@@ -10,7 +10,8 @@ import pytest
 import sqlalchemy as sa
 
 from keygen import KeywordGenerator
-from newsrec import Recommender
+from newsbase.io.folder import Folder
+from newsrec import Recommender, formats, version_1
 from newsrec.data.sources import read_logs
 from newsrec.training.recipe import Recipe
 from pipelines import InputError, keywords, rec
@@ -52,6 +53,14 @@ def test_a_keyword_model_generates_and_evaluates_as_it_did(name):
         assert found == pytest.approx(expected, abs=1e-4)
     report = keywords.evaluate(V1 / name, V1 / "prepared-corpus")
     assert_holds(report.to_dict(), EXPECTED[name]["evaluation"])
+
+
+@pytest.mark.parametrize(("flag", "pooling"), [("cls_token", "cls"), ("max_tokens", "mean")])
+def test_an_encoder_keeps_the_pooling_that_it_was_trained_with(flag, pooling):
+    folder = Folder(V1 / "tanr-live", formats.MODEL)
+    stated = {version_1.POOLING: json.dumps({f"pooling_mode_{flag}": True}).encode()}
+    files = version_1.files(folder.stored_manifest, folder.stored_files | stated)
+    assert json.loads(files[version_1.POOLING]) == {"pooling_mode": pooling}
 
 
 def test_a_keyword_model_can_be_continued(tmp_path):

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from newsbase.io.times import HOUR, MINUTE
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, MINUTE, Outcomes
+from newsrec.data.schema import Outcomes
 from newsrec.data.sources import read_logs
 from newsrec.models.base import Question
 from newsrec.models.scoring import combine

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from newsbase.errors import InputError
+from newsbase.io.times import HOUR, MINUTE
 from newsrec.data.records import to_milliseconds
-from newsrec.data.schema import HOUR, MINUTE
 from newsrec.data.sources import read_logs
 from newsrec.signals.events import Events
 from newsrec.signals.readers import MOST_SHOWN, Event

@@ -34,7 +34,7 @@ class Classifier(nn.Module):
     def start_outputs(
         self, outputs: np.ndarray, texts: list[str], shares: np.ndarray, titles: list[str]
     ) -> None:
-        """Start outputs from their keywords' vectors, so that `titles` get them in their shares."""
+        """Start each output from its keyword's vector, with a bias that matches its frequency."""
         if texts:
             rows, usual = (self.encoder.encode(self.tokenize(each)) for each in (texts, titles))
             odds = (SHARPNESS * usual @ rows.T).logsumexp(0) - math.log(len(titles))
@@ -43,7 +43,7 @@ class Classifier(nn.Module):
 
     @torch.no_grad()
     def inherit(self, previous: "Classifier", old_outputs: np.ndarray) -> None:
-        """Take over the encoder, and for each output the previous one with that number, or -1."""
+        """Copy the encoder and the kept outputs. `old_outputs` has -1 for an output that is new."""
         self.encoder.load_state_dict(previous.encoder.state_dict())
         old = torch.tensor(old_outputs)
         self.head.weight[old >= 0] = previous.head.weight[old[old >= 0]]

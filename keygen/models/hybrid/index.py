@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from scipy import sparse
 
-from keygen.data.corpus import HOUR, times
+from keygen.data.corpus import times
 from keygen.data.splits import draw
 from keygen.spelling import key_of, keyword_frame
+from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged, flat
 from newsbase.text.words import words
 

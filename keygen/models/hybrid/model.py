@@ -35,7 +35,7 @@ from keygen.models.hybrid.settings import HybridSettings
 from keygen.models.meaning import TagMeanings, pretrained_files, pretrained_in
 from keygen.segmenting import Segmenting
 from keygen.spelling import common_spellings, keyword_frame
-from newsbase.ragged import Ragged, offsets_of
+from newsbase.ragged import Ragged, with_column
 from newsbase.tensors import tensor, to_device
 from newsbase.text.sentence_network import Tokens
 from newsbase.text.sentences import encoder_of
@@ -62,8 +62,8 @@ class Batch(NamedTuple):
     outputs: Tensor | None = None  # [K]
 
 
-def _keys(keys: Any) -> pl.Series:
-    return pl.Series("key", list(keys), pl.String)
+def _tag_keys(taxonomy: Taxonomy | None) -> pl.Series:
+    return pl.Series("key", list(taxonomy.names) if taxonomy else [], pl.String)
 
 
 def _weights(index: Index, times: np.ndarray, settings: HybridSettings) -> np.ndarray:
@@ -93,7 +93,7 @@ class Hybrid(KeywordModel):
         self.segmenting = Segmenting.load(files)
         self.taxonomy = Taxonomy.load(files)
         self.meanings = TagMeanings(files, self.taxonomy) if self.taxonomy else None
-        self.outputs = _keys(json.loads(files.get("outputs.json", b"[]")))
+        self.outputs = pl.Series("key", json.loads(files.get("outputs.json", b"[]")), pl.String)
         alphabet = Vocabulary.from_bytes(files["characters.json"])
         self.ranker = ranker.Ranker(alphabet, settings.hidden_size, settings.dropout)
         self.origin = encoder_of(pretrained := pretrained_in(files)).origin
@@ -116,7 +116,7 @@ class Hybrid(KeywordModel):
             files = Segmenting.of(corpus["title"]).files()
             files |= {"characters.json": ranker.alphabet_of(corpus["title"]).to_bytes()}
             files |= pretrained_files(settings.encoder, corpus, taxonomy)
-        segmenting, tags = Segmenting.load(files), _keys(taxonomy.names if taxonomy else ())
+        segmenting, tags = Segmenting.load(files), _tag_keys(taxonomy)
         titles, is_segmented = segmenting(corpus), bool(segmenting.languages)
         if previous:
             index = previous.index.updated(titles, is_segmented, tags, settings.fit_titles)
@@ -149,7 +149,7 @@ class Hybrid(KeywordModel):
             self.is_taught = tensor(look_up(keyword_frame(corpus)["key"].sort(), self.outputs) >= 0)
 
     def remembered(self, corpus: pa.Table) -> dict[str, bytes]:
-        known = pl.concat([self.outputs, _keys(self.taxonomy.names if self.taxonomy else ())])
+        known = pl.concat([self.outputs, _tag_keys(self.taxonomy)])
         titles, most = self.segmenting(corpus), self.settings.fit_titles
         return self.index.updated(titles, bool(self.segmenting.languages), known, most).files()
 
@@ -161,12 +161,16 @@ class Hybrid(KeywordModel):
         return self._finder(self.index)
 
     @cached_property
+    def _mean_weight(self) -> float:
+        return _weights(self.index, self.index.time, self.settings).mean()
+
+    @cached_property
     def _output_columns(self) -> np.ndarray:
         return look_up(self.index.keys, self.outputs)
 
     @cached_property
     def _tag_columns(self) -> np.ndarray:
-        return look_up(self.index.keys, _keys(self.taxonomy.names if self.taxonomy else ()))
+        return look_up(self.index.keys, _tag_keys(self.taxonomy))
 
     @cached_property
     def _trends(self) -> np.ndarray:
@@ -182,7 +186,7 @@ class Hybrid(KeywordModel):
         """Find each title's candidates without its own fold, so that it looks like a new one."""
         folds = self.settings.folds
         kept = pc.if_else(draw(corpus, "abstract") >= WITHOUT_ABSTRACT, corpus["abstract"], None)
-        corpus = self.segmenting(corpus.drop_columns("abstract").append_column("abstract", kept))
+        corpus = self.segmenting(with_column(corpus, "abstract", kept))
         own, parts = (draw(corpus, "fold") * folds).astype(int), []
         for number in np.unique(own):
             finder = self._finder(self.index.only((self.index.fold * folds).astype(int) != number))
@@ -191,30 +195,27 @@ class Hybrid(KeywordModel):
         return pa.concat_tables(parts).take(np.argsort(np.argsort(own, kind="stable")))
 
     def _examples(self, titles: pa.Table, finder: CandidateFinder) -> pa.Table:
-        def by_title(values: np.ndarray, rows: np.ndarray) -> pa.Array:
-            return Ragged(values, offsets_of(np.bincount(rows, minlength=len(titles)))).to_arrow()
-
         found, keywords = finder.candidates(titles), keyword_frame(titles)
         asked = pl.DataFrame({"row": found.title.astype(np.int64), "key": found.keys})
         right = asked.join(keywords, ["row", "key"], "left", maintain_order="left")["text"]
         columns = self.ranker.rows(titles, found)
-        columns["labels"] = by_title(right.is_not_null().to_numpy(), found.title)
-        mean = _weights(self.index, self.index.time, self.settings).mean()
-        weights = _weights(self.index, times(titles), self.settings) / mean
+        labels = right.is_not_null().to_numpy()
+        columns["labels"] = Ragged.by_owner(labels, found.title, len(titles)).to_arrow()
+        weights = _weights(self.index, times(titles), self.settings) / self._mean_weight
         columns["weight"] = pa.array(weights, pa.float32())
         if self.classifier:
             tokens = self.classifier.tokenize(full_texts(titles))
             outputs = look_up(self.outputs, keywords["key"])
             rows = keywords["row"].to_numpy()[outputs >= 0]
-            columns["outputs"] = by_title(outputs[outputs >= 0], rows)
+            columns["outputs"] = Ragged.by_owner(
+                outputs[outputs >= 0], rows, len(titles)
+            ).to_arrow()
             columns |= {"tokens": tokens.to_arrow(), LENGTH: pa.array(tokens.lengths)}
         return pa.table(columns)
 
     def batch(self, examples: pa.Table, rng: np.random.Generator) -> Batch:
-        labels, weights = (
-            Ragged.from_arrow(examples["labels"]).values,
-            examples["weight"].to_numpy(),
-        )
+        labels = Ragged.from_arrow(examples["labels"]).values
+        weights = examples["weight"].to_numpy()
         batch = Batch(self.ranker.batch(examples), tensor(labels).float(), tensor(weights))
         if not self.classifier:
             return batch
@@ -270,8 +271,7 @@ class Hybrid(KeywordModel):
         if self.taxonomy:
             allowed = np.flatnonzero(np.isin(look_up(self.index.keys, keys), self._tag_columns))
         ranked = allowed[np.lexsort((-scores[allowed], title[allowed]))]
-        offsets = offsets_of(np.bincount(title[allowed], minlength=len(titles)))
-        best = Ragged(ranked, offsets).head(PROPOSALS)
+        best = Ragged.by_owner(ranked, title[allowed], len(titles)).head(PROPOSALS)
         words = keys.gather(best.values).reshape((-1, 1)).to_list()
         flat = list(map(Proposal, words, scores[best.values].tolist(), features[best.values]))
         return [flat[start:stop] for start, stop in pairwise(best.offsets.tolist())]

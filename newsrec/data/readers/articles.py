@@ -14,7 +14,7 @@ from newsbase.io.frames import Data, Frame
 from newsbase.io.lines import Lines, Text
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
 from newsbase.io.times import PUBLISHED
-from newsbase.ragged import flat
+from newsbase.ragged import flat, with_column
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.text.urls import clean_urls
 from newsbase.text.words import bare, fold, tidy
@@ -127,7 +127,7 @@ def parse_articles(
     if not pc.any(pc.not_equal(articles["title"], "")).as_py():
         raise InputError(f"{tables[0].file}: every title is empty.")
     topics = _one_spelling(flat(articles["topic"]))
-    articles = articles.set_column(articles.column_names.index("topic"), "topic", topics)
+    articles = with_column(articles, "topic", topics)
     return articles, len(every) - len(articles)
 
 

@@ -20,9 +20,10 @@ from newsbase.io.files import File
 from newsbase.io.frames import Data, Frame
 from newsbase.io.location import Location, Place
 from newsbase.io.tables.rows import TEXTS, as_text
+from newsbase.io.times import TIME
 from newsbase.text.urls import clean_url
 from newsbase.text.words import tidy
-from newsrec.data.schema import MAX_ID, MAX_TITLE, TIME
+from newsrec.data.schema import MAX_ID, MAX_TITLE
 
 MAX_BYTES = 10 << 20
 MAX_ABSTRACT = 1_000

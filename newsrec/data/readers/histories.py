@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from newsbase.errors import InputError
-from newsbase.ragged import Ragged, distinct, offsets_of, runs
+from newsbase.io.times import HOUR, NEVER, TIME
+from newsbase.ragged import Ragged, distinct, offsets_of, runs, with_column
 from newsrec.data import schema
-from newsrec.data.schema import HOUR, MISSING, SOURCE_BITS, Outcomes, milliseconds
+from newsrec.data.schema import MISSING, SOURCE_BITS, Outcomes, milliseconds
 
 DERIVED_HISTORY = 1_000
 """A derived history keeps this many of the newest clicks, which is the most a model can use."""
@@ -52,7 +53,7 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     keys = pl.DataFrame({"source": source, "user": users, "id": _codes(fragments["id"])})
     numbered = keys.with_row_index().select(pl.col("index").min().over(keys.columns))
     first, owner = np.unique(numbered.to_series().to_numpy(), return_inverse=True)
-    start, end = np.full(len(first), schema.NEVER), np.zeros(len(first), np.int64)
+    start, end = np.full(len(first), NEVER), np.zeros(len(first), np.int64)
     np.minimum.at(start, owner, times)
     np.maximum.at(end, owner, times)
 
@@ -63,18 +64,18 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
     key = np.where(articles == MISSING, ~np.arange(len(row)), articles)
     shown = (
         pl.DataFrame({"impression": owner[row], "key": key, "article": articles})
-        .with_columns(click=pl.Series(np.where(outcomes.clicked, times[row], schema.NEVER)))
+        .with_columns(click=pl.Series(np.where(outcomes.clicked, times[row], NEVER)))
         .group_by("impression", "key", maintain_order=True)
         .agg(pl.col("article").first(), pl.col("click").min())
         .sort("impression", maintain_order=True)
     )
     impression, article, click = (shown[c].to_numpy() for c in ("impression", "article", "click"))
     candidates = Ragged(article, offsets_of(np.bincount(impression, minlength=len(first))))
-    whole, clicked = fragments.take(first), click != schema.NEVER
+    whole, clicked = fragments.take(first), click != NEVER
     _check(whole, candidates.lengths, end - start)
     labelled = np.bincount(owner, ~outcomes.labelled) == 0
     columns = {
-        "time": pa.array(start, schema.TIME),
+        "time": pa.array(start, TIME),
         "candidates": candidates.to_arrow(),
         "clicked": candidates.like(clicked).to_arrow(labelled),
         "repeated": np.bincount(owner[row]) - candidates.lengths,
@@ -94,4 +95,4 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
         block = whole.slice(some[0], len(some))
         derived = Ragged.of_slices(read, stop[some] - lengths[some], lengths[some]).to_arrow()
         history = pc.coalesce(block["history"], derived)
-        yield block.set_column(block.column_names.index("history"), "history", history)
+        yield with_column(block, "history", history)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from newsbase.errors import InputError
 from newsbase.io.tables import Headerless, Layout, Rows, Table
 from newsbase.io.tables.rows import as_text
+from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged, offsets_of
 from newsbase.reading import Reading
 from newsbase.text.urls import clean_urls
@@ -182,7 +183,7 @@ class ImpressionParser:
     def __call__(self, rows: Rows, table: Table) -> pa.Table:
         times = times_of(rows, table, "time", self.reading)
         rows.refuse(times.is_null(), "'time' is empty")
-        tomorrow = time.time() * 1000 + 24 * schema.HOUR  # a day allows for a wrong time zone
+        tomorrow = time.time() * 1000 + 24 * HOUR  # a day allows for a wrong time zone
         rows.refuse(schema.milliseconds(times) > tomorrow, "the time {} is in the future", times)
         users = readers_of(rows)
         if "impression_id" in rows:

@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.location import Location, Place
+from newsbase.io.times import HOUR
 from newsbase.runner import Blocks, Runner
 from newsrec import Recommender
 from newsrec.data.logs import Logs
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, reader_groups
+from newsrec.data.schema import reader_groups
 from newsrec.recommend.batch import cards_of, lists_for, readers_in, with_cards
 from newsrec.recommend.edition import Edition
 from newsrec.recommend.query import Query

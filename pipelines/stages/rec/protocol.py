@@ -3,9 +3,9 @@
 from typing import Any
 
 from newsbase import progress
+from newsbase.io.times import NEVER
 from newsbase.runner import Runner, Shared
 from newsrec.data.logs import Logs
-from newsrec.data.schema import NEVER
 from newsrec.ranker import Ranker
 from newsrec.scorer import Scorer
 from newsrec.signals.replay import Marks, Replay, no_rows

@@ -14,11 +14,11 @@ from newsbase import progress
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder
 from newsbase.io.location import Location, Place
+from newsbase.io.times import HOUR, MINUTE
 from newsbase.reading import Reading
 from newsrec import formats
 from newsrec.data.logs import Logs
 from newsrec.data.records import to_datetime, to_milliseconds
-from newsrec.data.schema import HOUR, MINUTE
 from newsrec.data.sources import open_log
 from newsrec.ranker import Ranker
 from newsrec.training.job import plan
