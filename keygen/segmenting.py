@@ -9,7 +9,7 @@ from itertools import pairwise
 import pyarrow as pa
 import regex
 
-from newsbase.io.tables.rows import TEXTS
+from newsbase.io.tables.values import TEXTS
 from newsbase.ragged import with_column
 from newsbase.text.segmenters import SEGMENTERS, Kind, segmenter
 from newsbase.text.words import fold, language_by_script, sample_of, words

@@ -7,4 +7,4 @@ class InputError(ValueError):
     """A mistake in a file, setting or request. The message names the place and the cause."""
 
     rows: Sequence[int] = ()
-    """The positions of the faulty rows among those being parsed, so that a check can skip them."""
+    """The numbers of the faulty rows within their piece, so that a check can skip them."""

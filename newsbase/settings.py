@@ -68,9 +68,9 @@ class TrainSettings(Settings):
         return self.learning_rate * self.learning_rate_decay ** (epoch - 1)
 
 
-def read_yaml(path: Place) -> dict[str, Any]:
+def read_yaml(path: Place, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(Location.of(path).read()) or {}
+        values = yaml.load(Location.of(path).read(), loader) or {}
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict):

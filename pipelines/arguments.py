@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from datetime import date, timedelta
 from numbers import Integral
 from typing import Any
@@ -13,9 +13,10 @@ from keygen.data.taxonomy import TAXONOMY
 from newsbase.errors import InputError
 from newsbase.io.download import is_url
 from newsbase.io.frames import as_input
-from newsbase.reading import DEFAULT_READING, Reading
+from newsbase.reading import DEFAULT_READING, INPUTS, Reading
+from newsbase.reading_file import OPTIONS, load_reading, overridden
 from newsrec.data.readers.articles import ARTICLES
-from newsrec.data.readers.impressions import LISTS, LONG
+from newsrec.data.readers.layouts import LISTS, LONG
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | None
 """A YAML file, or its content."""
@@ -25,7 +26,6 @@ Time = str | date | None
 COLUMNS = sorted(
     {name for layout in (ARTICLES, LISTS, LONG, TITLES, TAXONOMY) for name in layout.columns}
 )
-READING_OPTIONS = [field.name for field in fields(Reading)]
 
 
 def reading_and_settings(
@@ -34,23 +34,25 @@ def reading_and_settings(
     """Divide keyword arguments into the fields of `Reading` and all others.
 
     The fields replace those of the argument `reading`, if there is one, unless they are None.
+    That is a `Reading`, a YAML file or its content.
     """
     settings = {**options, **named}
-    reading = settings.pop("reading", DEFAULT_READING)
-    given = {name: settings.pop(name, None) for name in READING_OPTIONS}
-    reading = replace(reading, **{k: value for k, value in given.items() if value is not None})
-    if unknown := [name for name in reading.columns if name not in COLUMNS]:
+    reading = load_reading(settings.pop("reading", None) or DEFAULT_READING)
+    given = {name: settings.pop(name, None) for name in OPTIONS}
+    reading = overridden(reading, {k: value for k, value in given.items() if value is not None})
+    columns = (name for each in INPUTS for name in reading.of(each).columns)
+    if unknown := [name for name in columns if name not in COLUMNS]:
         raise InputError(f"We have no column '{unknown[0]}'. Ours are: {', '.join(COLUMNS)}.")
-    if reading.articles is not None and not is_url(reading.articles):
-        reading = replace(reading, articles=as_input(reading.articles, "articles"))
-    return reading, settings
+    paths = {name: getattr(reading, name) for name in ("articles", "clicks", "views")}
+    inputs = {k: as_input(v, k) for k, v in paths.items() if v is not None and not is_url(v)}
+    return replace(reading, **inputs), settings  # type: ignore[arg-type]
 
 
 def reading_of(options: Mapping[str, Any], **named: Any) -> Reading:
     """Return the `Reading` of a function that takes no settings."""
     reading, others = reading_and_settings(options, **named)
     if others:
-        known = ", ".join(READING_OPTIONS)
+        known = ", ".join(OPTIONS)
         raise InputError(f"Unknown option '{next(iter(others))}'. Those for reading are: {known}.")
     return reading
 

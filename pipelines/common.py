@@ -86,7 +86,7 @@ def serve(
     models: dict[str, Place | None] = {kind: model for kind, model in given.items() if model}
     values: dict[str, Any] = {"timezone": reading.timezone, "clean_urls": reading.clean_urls}
     values |= collect(config, settings)
-    if sources := several(articles):
+    if sources := several(reading.path("articles") if articles is None else articles):
         models.setdefault("rec", None)
     encoder = None if rec else values.pop("encoder", None)
     each = by_kind(values, list(models))

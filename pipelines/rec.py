@@ -14,8 +14,8 @@ Logs and articles are paths, URIs, or pandas, polars, Arrow or Ray tables. A mis
     config     Settings, as a YAML file or a mapping. Keyword arguments win over it.
     address    A Ray cluster to join, or `local` for a private Ray. Without one, small inputs run
                in this process. A Ray that is running already is used instead of any other.
-    **options  The other fields of `Reading`: `columns`, `encoding`, `timezone`, `date_order`,
-               `attributes` and `clean_urls`.
+    **options  The other fields of `Reading`, such as `columns`, `where` and `clicked`, and
+               `reading`, a YAML file of them.
 """
 
 # Each function imports its own stage, so that a call loads torch or Ray only if it needs them.
@@ -95,6 +95,14 @@ SEARCHED_IN_TANR_LIVE = {
 }
 
 
+def _check_no_shared_events(reading: Reading) -> None:
+    if reading.path("clicks") is not None or reading.path("views") is not None:
+        raise InputError(
+            "--clicks and --views are for one log. With several, give each a folder that holds "
+            "impressions.*, and clicks.* or views.*."
+        )
+
+
 def _open(
     logs: Data | Sequence[Data], valid: Data, reading: Reading
 ) -> tuple[list[LogSource], list[LogSource]]:
@@ -102,6 +110,8 @@ def _open(
     several = logs if isinstance(logs, list | tuple) else [logs]
     if not several:
         raise InputError("Give at least one log.")
+    if len(several) > 1 or valid is not None:
+        _check_no_shared_events(reading)
     held_out = [] if valid is None else [open_log(valid, reading)]
     return [open_log(each, reading) for each in several], held_out
 
@@ -200,7 +210,7 @@ def train(
     recipe = Recipe.of(model, collect(config, settings), previous)
     check_target(out, formats.MODEL)
     if logs is None:
-        if articles is None or valid is not None:
+        if (articles := reading.path("articles")) is None or valid is not None:
             raise InputError("Give logs to train on, or only --articles if there are none yet.")
         return RecTraining(**train_on_articles(recipe, read_articles(articles, reading), out))
     sources, held_out = _open(logs, valid, reading)
@@ -455,6 +465,7 @@ def compare(
     reading, settings = reading_and_settings(options, articles=articles, since=since, until=until)
     values = for_each_model(MODELS, models, collect(config, settings))
     recipes = [Recipe.of(name, own) for name, own in values.items()]
+    _check_no_shared_events(reading)
     sources, held_out = _open(train, valid, reading)
     tests = [open_log(test, reading, with_earlier=True)]
     with on_ray(sources + held_out + tests, address, workers) as runner:

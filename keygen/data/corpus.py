@@ -1,7 +1,7 @@
 """A corpus that has been read, segmented and counted: what training and evaluation take."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keygen.data import splits
-from keygen.data.readers import DROPPED
+from keygen.data.readers import CORPUS, DROPPED
 from keygen.data.sources import CorpusSource, open_corpus
 from newsbase import progress
 from newsbase.errors import InputError
@@ -22,6 +22,11 @@ from newsbase.runner import Blocks, LocalRunner, Runner
 
 DATED_SHARE = 0.5
 """Dates count if at least this share of the titles has one. The others are then the oldest."""
+ONE_KEYWORD = (
+    "Every title has one keyword. If a cell holds several, say what is between them, as in "
+    "--keyword-separator ' '."
+)
+TITLES_PER_PARTITION = 200_000
 
 
 def times(rows: pa.Table) -> np.ndarray:
@@ -42,6 +47,23 @@ def _tally(block: pa.Table) -> tuple[Counter[int], Counter[int], int]:
         _counted(times(block) // HOUR),
         int(content.hash_rows().to_numpy().sum()),
     )
+
+
+def _merged(rows: pa.Table) -> Iterator[pa.Table]:
+    frame = pl.DataFrame(rows.select(CORPUS.names)).sort("position")
+    lists = ["keywords", "keyword_words"]
+    once = frame.explode(lists).unique(["title", "keywords"], keep="first", maintain_order=True)
+    titles = once.group_by("title").agg(pl.exclude(lists).first(), *lists)
+    yield titles.select(CORPUS.names).to_arrow().cast(CORPUS)
+
+
+def _with_titles_merged(rows: Blocks, count: int, runner: Runner) -> Blocks:
+    """Join the rows of each title, for a table that has a row per keyword."""
+    partitions = max(runner.cores, count // TITLES_PER_PARTITION)
+    numbered = rows.map(
+        lambda block: block.append_column("partition", [block["hash"].to_numpy() % partitions])
+    )
+    return numbered.map_groups("partition", _merged, partitions).sort("position").cache()
 
 
 @dataclass(frozen=True)
@@ -83,6 +105,10 @@ class Corpus:
                 f"{n:,} {reason.replace('_', ' ')}" for reason, n in corpus.dropped().items() if n
             )
             raise InputError(f"{source.name} has no usable rows ({reasons or 'it is blank'}).")
+        if set(corpus.sizes) == {1}:
+            corpus = corpus.with_rows(_with_titles_merged(corpus.rows, len(corpus), runner))
+        if set(corpus.sizes) == {1}:
+            progress.say(ONE_KEYWORD)
         if source.unread:
             progress.say(
                 f"{source.name} has no keywords, so only its titles are used. If one of "

@@ -4,7 +4,7 @@ import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,14 +12,17 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.io.files import contents, shards
+from newsbase.io.files import File
 from newsbase.io.frames import Frame, Input
+from newsbase.io.listing import contents, shards
+from newsbase.io.location import Location
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables
-from newsbase.io.tables.json_lines import JsonLines
-from newsbase.io.tables.rows import TEXTS, as_text
+from newsbase.io.tables.json_objects import JsonObjects
+from newsbase.io.tables.prose import all_as_written, as_written, titles_in
+from newsbase.io.tables.values import TEXTS, as_text
 from newsbase.io.times import PUBLISHED, TIME, times_in
 from newsbase.reading import Reading
-from newsbase.text.listed import ANY_SEPARATOR, split_cell
+from newsbase.text.listed import ANY_SEPARATOR, holds_objects, parsed, split_cell
 from newsbase.text.words import bare, fold, tidy, words
 
 MAX_TITLE = 200
@@ -63,8 +66,14 @@ LABELLED = replace(
 )
 SPLIT = re.compile(r"(?<![a-z])(train|test|valid|val|dev)(?=(ing|ation)?(?![a-z]))")
 SPLIT_NAMES = {"dev": "valid", "val": "valid"}
-OWN_SEPARATORS = {"sentence": ",", "keyword": ";", "news_id": "，"}
-"""The separators of TNEWS, KPTimes and news2016zh, by a field that only that corpus has."""
+OWN_SEPARATORS = {
+    ",": ("sentence", "label_desc"),  # TNEWS
+    ";": ("keyword", "file_name"),  # KPTimes
+    "，": ("news_id", "content"),  # news2016zh
+}
+"""The separator of each public corpus, with two fields of its JSON."""
+DOTTED_AND_DOTLESS = str.maketrans("İı", "ii")
+"""Turkish pairs `İ` with `i`, and `I` with `ı`."""
 
 
 class Record(NamedTuple):
@@ -79,60 +88,85 @@ def open_corpus_tables(
     place: Input, part: str, layouts: Sequence[Layout], reading: Reading
 ) -> list[Table]:
     """Open a corpus's tables. From a folder with `train.*` and `test.*`, only `part` is taken."""
-    if isinstance(place, Frame):
-        return open_tables([place], layouts, reading)
+    # A table of articles holds titles too, and is read alike for both.
+    reading = reading.of("titles" if "titles" in reading.inputs else "articles")
+    return open_tables(
+        [place] if isinstance(place, Frame) else _files(place, part), layouts, reading
+    )
+
+
+def _files(place: Location, part: str) -> list[File]:
     found = [(SPLIT.search(path[0].lower()), file) for path, file in contents(place).items()]
     if len({split[0] for split, _ in found if split}) < 2:
-        return open_tables(shards(place), layouts, reading)
+        return shards(place)
     if not (
         files := [
             file for split, file in found if split and SPLIT_NAMES.get(split[0], split[0]) == part
         ]
     ):
         raise InputError(f"{place} holds several splits, and none is '{part}'. Name one of them.")
-    return open_tables(files, layouts, reading)
+    return files
 
 
-def _separator(table: Table, reading: Reading) -> str:
-    if reading.keyword_separator:
-        return re.escape(reading.keyword_separator)
-    names = table.header.read.values() if isinstance(table, JsonLines) else ()
-    return next((own for name, own in OWN_SEPARATORS.items() if name in names), ANY_SEPARATOR)
+def _separator(table: Table, cell: str) -> str:
+    """Return the pattern at which to split. A table that only resembles a corpus may use any."""
+    if given := table.header.reading.keyword_separator:
+        return re.escape(given)
+    names = table.header.names if isinstance(table, JsonObjects) else ()
+    for own, (field, other) in OWN_SEPARATORS.items():
+        if field in names and (other in names or own in cell):
+            return own
+    return ANY_SEPARATOR
 
 
 def _first_forms(given: Any) -> Any:
-    """Keep the first of each keyword's variants, where KPTimes lists several."""
+    """Keep the first of each inner list: of a keyword's variants, or of a keyword and its score."""
+    if isinstance(given, str) and holds_objects(given.lstrip()):
+        given = parsed(given)
     if not isinstance(given, list):
         return given
-    return [next(iter(each), None) if isinstance(each, list) else each for each in given]
+    return [next(iter(each), None) if isinstance(each, list | tuple) else each for each in given]
 
 
-def _keywords(given: Any, title: str, separator: str) -> list[str]:
+def _keywords(given: Any, title: str, rows: Rows, table: Table) -> list[str]:
     if isinstance(given, list):
-        return list(map(as_text, given))
-    text = as_text(given).strip()
+        return [as_written(as_text(each), rows) for each in given]
+    text = as_written(as_text(given).strip(), rows)
     if bare(text) == bare(title):  # news2016zh often repeats the title here, commas and all
         return [text]
-    return split_cell(text, separator)
+    return split_cell(text, _separator(table, text))
 
 
-def records(rows: Rows, table: Table, reading: Reading) -> Iterator[Record]:
+def _is_nested(given: Any) -> bool:
+    if isinstance(given, str):
+        return holds_objects(given.lstrip())
+    items = given if isinstance(given, list) else [given]
+    return any(isinstance(item, list | dict) for item in items)
+
+
+def records(rows: Rows, table: Table, with_keywords: bool = True) -> Iterator[Record]:
     if table.format == TOUTIAO.name:
         lines = [line.split("_!_") for line in rows.values("line")]
         rows.refuse([len(each) < 5 for each in lines], "expected five fields separated by _!_")
         for each in lines:
             yield Record(json.dumps(each[0]), "_!_".join(each[3:-1]), each[-1].split(","))
         return
-    separator, given = _separator(table, reading), list(map(_first_forms, rows.values("keywords")))
-    items = (each if isinstance(each, list) else [each] for each in given)
-    nested = [any(isinstance(item, list | dict) for item in each) for each in items]
-    rows.refuse(nested, "'keywords' must be text, or a list of texts")
-    titles, abstracts = rows.text("title").to_pylist(), rows.optional("abstract").to_pylist()
+    given = list(map(_first_forms, rows.cells("keywords" if with_keywords else "")))
+    name: str | None = rows.names.get("keywords", "keywords")
+    rows.refuse(
+        list(map(_is_nested, given)),
+        f"'{name}' must be text, or a list of texts, not {{}}. Name a field of its objects with "
+        f"--column keywords={name}.FIELD",
+        given,
+    )
+    titles = titles_in(rows, table).to_pylist()
+    abstracts = all_as_written(rows.optional("abstract"), rows).to_pylist()
     for identity, title, keywords, abstract in zip(
         rows.values("id"), titles, given, abstracts, strict=True
     ):
         name = None if identity is None else json.dumps(identity, ensure_ascii=False, default=str)
-        yield Record(name, title, _keywords(keywords, title, separator), _abstract(abstract))
+        listed = [] if keywords is None else _keywords(keywords, title, rows, table)
+        yield Record(name, title, listed, _abstract(abstract))
 
 
 def readable(title: str, length: int = MAX_TITLE) -> str:
@@ -144,27 +178,26 @@ def _abstract(text: str | None) -> str | None:
     return readable(text or "", MAX_ABSTRACT) or None
 
 
-def published(rows: Rows, reading: Reading) -> pa.Array:
-    if "published" not in rows:
-        return pa.nulls(len(rows), TIME)
-    return times_in(rows, "published", reading.timezone, reading.date_order)
+def distinct(keywords: Iterable[str]) -> list[str]:
+    """Return the first spelling of each keyword."""
+    spellings = dict[str, str]()
+    for keyword in keywords:
+        spellings.setdefault(fold(keyword).translate(DOTTED_AND_DOTLESS), keyword)
+    return list(spellings.values())
 
 
 def usable(
-    rows: Rows, table: Table, reading: Reading, labelled: bool = True
+    rows: Rows, table: Table, labelled: bool = True
 ) -> tuple[dict[int, Record], Counter[str]]:
     """Return the tidied rows to learn from, by their numbers, and counts of those dropped."""
-    found, kept = list(records(rows, table, reading)), {}
+    found, kept = list(records(rows, table)), {}
     rows.refuse(
         [len(record.keywords) > MAX_KEYWORDS for record in found],
         f"there are more keywords than the limit of {MAX_KEYWORDS:,}",
     )
     counts = Counter(rows=len(rows), generated=rows.values("generated").count(True))
     for number, record in enumerate(found):
-        key, distinct = bare(record.title), dict[str, str]()
-        for keyword in filter(None, map(readable, record.keywords)):
-            distinct.setdefault(fold(keyword), keyword)
-        keywords = list(distinct.values())
+        key, keywords = bare(record.title), distinct(filter(None, map(readable, record.keywords)))
         if not key:
             counts["no_title"] += 1
         elif labelled and not keywords:
@@ -177,10 +210,10 @@ def usable(
 
 
 def segmented_rows(
-    rows: Rows, table: Table, reading: Reading, labelled: bool = True
+    rows: Rows, table: Table, labelled: bool = True
 ) -> tuple[pa.Table, Counter[str]]:
     """Return the usable rows in the schema CORPUS, and the counts of `usable`."""
-    kept, counts = usable(rows, table, reading, labelled)
+    kept, counts = usable(rows, table, labelled)
     numbers, found = np.array(list(kept), np.int64), kept.values()
     columns = {
         "position": rows.positions[numbers],
@@ -191,7 +224,7 @@ def segmented_rows(
         "keyword_words": [list(map(words, row.keywords)) for row in found],
         "hash": [zlib.crc32(bare(row.title).encode()) for row in found],
         "abstract": [row.abstract for row in found],
-        "published": published(rows, reading).take(numbers),
+        "published": times_in(rows, table, "published").take(numbers),
     }
     return pa.table(columns, schema=CORPUS), counts
 

@@ -39,14 +39,14 @@ class CorpusSource(Source):
     """If it has no keywords, its columns that are not read. One of them may hold keywords."""
 
 
-def _with_counts(rows: Rows, table: Table, reading: Reading, labelled: bool) -> pa.Table:
+def _with_counts(rows: Rows, table: Table, labelled: bool) -> pa.Table:
     """Return the usable rows, and one more that carries the counts, to spare a second pass."""
-    kept, counts = segmented_rows(rows, table, reading, labelled)
+    kept, counts = segmented_rows(rows, table, labelled)
     return pa.concat_tables([kept, boxed(counts)], promote_options="default")
 
 
-def _titles(rows: Rows, table: Table, reading: Reading) -> pa.Table:
-    found = list(records(rows, table, reading))
+def _titles(rows: Rows, table: Table) -> pa.Table:
+    found = list(records(rows, table, with_keywords=False))
     columns = {name: [getattr(row, name) for row in found] for name in ("id", "title", "abstract")}
     texts = {name: pa.array(values, pa.string()) for name, values in columns.items()}
     return pa.table({"position": rows.positions, **texts})
@@ -55,6 +55,7 @@ def _titles(rows: Rows, table: Table, reading: Reading) -> pa.Table:
 def _prepared(source: Input, part: str, reading: Reading) -> CorpusSource | None:
     if not (isinstance(source, Location) and read_manifest(source)):
         return None
+    prepared.check_options(source, reading)
     folder = Folder(source, formats.PREPARED_CORPUS)
     was_split = folder.manifest["summary"]["test"]
     if was_split and part == "valid":
@@ -92,8 +93,8 @@ def open_corpus(
     labelled = any(table.header.layout == LABELLED for table in tables)
     if labelled and any(table.header.layout != LABELLED for table in tables):
         open_corpus_tables(source, part, [LABELLED], reading)  # names the file that has none
-    reading = with_date_order(reading, tables, "published")
-    raw = _raw(source, tables, partial(_with_counts, reading=reading, labelled=labelled))
+    tables = with_date_order(tables, "published")
+    raw = _raw(source, tables, partial(_with_counts, labelled=labelled))
     return replace(
         raw, period=period(reading), unread=None if labelled else tables[0].header.unread
     )
@@ -105,4 +106,4 @@ def open_titles(titles: Data, reading: Reading = DEFAULT_READING) -> CorpusSourc
     if found := _prepared(source, "test", reading):
         return found
     tables = open_corpus_tables(source, "test", [TITLES], reading)
-    return _raw(source, tables, partial(_titles, reading=reading))
+    return _raw(source, tables, _titles)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ import pyarrow as pa
 from keygen.data.readers import CORPUS, MAX_ABSTRACT, readable
 from keygen.spelling import key_of, key_of_text
 from newsbase.errors import InputError
-from newsbase.io.files import shards
 from newsbase.io.frames import Data, Frame, as_input
+from newsbase.io.listing import shards
 from newsbase.io.tables import Headerless, Layout, Rows, Table, open_tables, pieces
-from newsbase.io.tables.rows import as_text
+from newsbase.io.tables.prose import all_as_written, as_written
+from newsbase.io.tables.values import as_text
 from newsbase.ragged import with_column
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.text.listed import split_cell
@@ -43,11 +44,16 @@ class Tag(NamedTuple):
 
 def _tags(rows: Rows, table: Table) -> list[Tag]:
     def synonyms(cell: object) -> list[str]:
-        items = cell if isinstance(cell, list) else split_cell(as_text(cell).strip())
+        items = (
+            cell if isinstance(cell, list) else split_cell(as_written(as_text(cell), rows).strip())
+        )
         return list(filter(bare, map(readable, map(as_text, items))))
 
-    names, descriptions = rows.text("tag").to_pylist(), rows.text("description").to_pylist()
-    cells = zip(names, rows.values("synonyms"), descriptions, strict=True)
+    names, descriptions = (
+        all_as_written(rows.optional(column).fill_null(""), rows).to_pylist()
+        for column in ("tag", "description")
+    )
+    cells = zip(names, rows.cells("synonyms"), descriptions, strict=True)
     return [
         Tag(readable(name), synonyms(others), readable(description, MAX_ABSTRACT))
         for name, others, description in cells
@@ -64,8 +70,9 @@ class Taxonomy:
     def read(data: Data, reading: Reading = DEFAULT_READING) -> "Taxonomy":
         """Read a table, or a text file with a tag per line. A repeated tag's rows are merged."""
         source = as_input(data, TAXONOMY.name)
+        own = replace(reading, where=()).of(TAXONOMY.name)  # --where is for the titles
         tables = open_tables(
-            [source] if isinstance(source, Frame) else shards(source), [TAXONOMY], reading
+            [source] if isinstance(source, Frame) else shards(source), [TAXONOMY], own
         )
         by_key: dict[str, Tag] = {}
         for found in (tags for piece in pieces(tables) for tags in piece.parse(_tags)):

@@ -1,4 +1,4 @@
-"""Input files: plain, compressed or in a zip, alone or as the shards in a folder."""
+"""Input files: plain, compressed or in a zip."""
 
 import io
 import posixpath
@@ -6,23 +6,35 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from typing import IO, Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.io.location import Location, Place
+from newsbase.io.location import Location
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 EXPANSION = 5
 """A compressed file is taken to hold this many times its size."""
 READ_BYTES = 8 << 20
 """A decompressor asks for 64 KB at a time, and in an object store each read is a request."""
-PARTITION = re.compile(r".*[=\d].*")
-"""Matches a folder of shards, such as `date=2026-01-05` or `day1`, but not `train` or `old`."""
-NOT_DATA = re.compile(r"[._~].*|(?i:readme|licen[cs]e).*|[A-Z]+\.txt|.*\.(md|partial|crc)")
+SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh\d(1AY&SY|\x17rE8P)",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "Parquet": rb"PAR1[\0-\x1f]",
+    "Avro": rb"Obj\x01",
+    "ORC": rb"ORC[\0-\x08\n\x0b-\x1f].*\0",
+    "xz": rb"\xfd7zXZ",
+    "SQLite": rb"SQLite format 3\0",
+    "Arrow IPC": rb"ARROW1\0",
+}
+"""The first bytes by which binary formats declare themselves. Warehouses often write no suffix."""
 
 
 @dataclass(frozen=True)
@@ -34,43 +46,63 @@ class File:
     def __str__(self) -> str:
         return f"{self.location}/{self.member}" if self.member else str(self.location)
 
+    @cached_property
+    def signature(self) -> str | None:
+        """The one of SIGNATURES that it begins with."""
+        with self._stored() as stream:
+            start = stream.read(32)
+        return next((k for k, sign in SIGNATURES.items() if re.match(sign, start, re.S)), None)
+
     @property
-    def _name(self) -> tuple[str, str | None]:
-        name = (self.member or self.location.name).lower()
-        stem, last = posixpath.splitext(name)
-        return (stem, CODECS[last]) if last in CODECS else (name, None)
+    def _codec(self) -> str | None:
+        return self.signature if self.signature in CODECS.values() else None
 
     @property
     def suffix(self) -> str:
         """The suffix in lower case, ignoring any for compression: `.csv` for `A.CSV.gz`."""
-        return posixpath.splitext(self._name[0])[1]
+        stem, last = posixpath.splitext((self.member or self.location.name).lower())
+        return posixpath.splitext(stem)[1] if last in CODECS else last
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.signature == "Parquet" or self.suffix in (".parquet", ".pq")
 
     @property
     def is_plain(self) -> bool:
         """Whether it is neither compressed nor zipped, so that any range can be read directly."""
-        return not (self.member or self._name[1])
+        return not (self.member or self._codec)
+
+    @property
+    def folder_columns(self) -> dict[str, str]:
+        """The values that the folders around it give to all its rows, such as `day=2026-01-05`."""
+        folders = (self.member or self.location.path).split("/")[:-1]
+        inner = takewhile(lambda name: "=" in name or name.isdigit(), reversed(folders))
+        return {unquote(k): unquote(v) for k, _, v in (f.partition("=") for f in inner) if v}
 
     @property
     def size(self) -> int:
         """About how many bytes it holds when unpacked."""
         if self.member:
-            with _open_zip(self.location) as archive:
+            with open_zip(self.location) as archive:
                 stored = archive.getinfo(self.member).file_size
         else:
             stored = self.location.info.size
-        packed = self._name[1] or self.suffix in (".parquet", ".pq", ".xlsx")
+        packed = self._codec or self.is_parquet or self.suffix == ".xlsx"
         return stored * EXPANSION if packed else stored
 
     @contextmanager
+    def _stored(self) -> Iterator[Any]:
+        if self.member:
+            with open_zip(self.location) as archive, archive.open(self.member) as stream:
+                yield stream
+        else:
+            with self.location.open() as stream:
+                yield stream
+
+    @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with ExitStack() as stack:
-            stream: Any
-            if self.member:
-                archive = stack.enter_context(_open_zip(self.location))
-                stream = stack.enter_context(archive.open(self.member))
-            else:
-                stream = stack.enter_context(self.location.open())
-            if codec := self._name[1]:
+        with self._stored() as stream:
+            if codec := self._codec:
                 stream = pa.CompressedInputStream(pa.input_stream(stream, None, READ_BYTES), codec)
             try:
                 yield io.BufferedReader(stream)
@@ -85,39 +117,9 @@ class File:
 
 
 @contextmanager
-def _open_zip(location: Location) -> Iterator[zipfile.ZipFile]:
+def open_zip(location: Location) -> Iterator[zipfile.ZipFile]:
     try:
         with location.open() as file, zipfile.ZipFile(file) as archive:
             yield archive
     except (zipfile.BadZipFile, pa.ArrowInvalid) as error:
         raise InputError(f"{location} is not a whole zip file: {error}.") from None
-
-
-def contents(place: Place) -> dict[tuple[str, ...], File]:
-    """Return the data files in a folder or zip, sorted by their path there, or the one file."""
-    location = Location.of(place)
-    if location.is_folder():
-        files = location.files(recursive=True)
-        found = {posixpath.relpath(each.path, location.path): File(each) for each in files}
-    elif not location.is_file():
-        raise InputError(f"{location} does not exist.")
-    elif location.name.lower().endswith(".zip"):
-        with _open_zip(location) as archive:
-            members = [entry.filename for entry in archive.infolist() if not entry.is_dir()]
-        found = {member: File(location, member) for member in members}
-    else:
-        return {(location.name,): File(location)}
-    paths = {tuple(path.split("/")): file for path, file in sorted(found.items())}
-    paths = {path: file for path, file in paths.items() if not any(map(NOT_DATA.fullmatch, path))}
-    if not location.is_folder() and len({path[:-1][:1] for path in paths}) == 1:
-        return {path[1:] or path: file for path, file in paths.items()}  # a zipped folder
-    return paths
-
-
-def shards(place: Place) -> list[File]:
-    """Return the files of one table. Subfolders count only if they are partitions."""
-    found = contents(place).items()
-    files = [file for path, file in found if all(map(PARTITION.fullmatch, path[:-1]))]
-    if not files:
-        raise InputError(f"{place} holds no data files.")
-    return files

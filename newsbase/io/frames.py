@@ -51,6 +51,8 @@ class Frame:
     """About how many bytes it holds."""
     data: Any
     """A pandas DataFrame, an Arrow table or a Ray dataset."""
+    is_clean: bool = False
+    """Whether Newsdesk made it, so that its cells are read verbatim."""
 
     @staticmethod
     def of(table: Any, label: str) -> "Frame":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import IO
 
 import numpy as np
@@ -14,10 +15,10 @@ import pyarrow.compute as pc
 
 from newsbase.errors import InputError
 from newsbase.io.files import File
+from newsbase.reading import Reading
 
 CHUNK_BYTES = 16 << 20
 MAX_LINE_BYTES = 4 << 20
-NOT_UTF8 = "the text is not UTF-8; name its encoding, as in --encoding gb18030, cp1252 or utf-16"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,30 @@ class Text:
 
     file: File
     encoding: str = "utf-8"
+    backslashes: bool = False
+    """Whether a backslash escapes the next character, so that `\\"` is no quote."""
+
+    @staticmethod
+    def of(file: File, reading: Reading) -> "Text":
+        """Return the file with its encoding. One for all files must not garble a file in UTF-8."""
+        encoding, path = reading.encoding, PurePosixPath(str(file))
+        if not isinstance(encoding, str):
+            encoding = next((encoding[name] for name in encoding if path.match(name)), "utf-8")
+        text = Text(file, encoding, reading.escapes == "backslash")
+        if isinstance(reading.encoding, str) and not text._is_utf8 and _is_unicode(file):
+            raise InputError(
+                f"{file} is valid UTF-8, which {encoding} would garble. Give each file that is in "
+                f"{encoding} its own option, as in --encoding FILE={encoding}."
+            )
+        return text
+
+    @property
+    def not_utf8(self) -> str:
+        name = PurePosixPath(str(self.file)).name
+        return (
+            f"the text is not UTF-8; name its encoding, as in --encoding gb18030, cp1252 or "
+            f"utf-16, or for this file alone, --encoding {name}=gb18030"
+        )
 
     @property
     def _is_utf8(self) -> bool:
@@ -43,8 +68,10 @@ class Text:
                     stream = io.BufferedReader(recoded)
                 yield stream
             except UnicodeError:
-                cause = f"is not in {self.encoding}; name its encoding with --encoding"
-                raise InputError(f"{self.file} {cause}.") from None
+                raise InputError(
+                    f"{self.file} is not in {self.encoding}. Name its encoding with --encoding, or "
+                    f"give only other files that one, as in --encoding FILE={self.encoding}."
+                ) from None
 
     def chunks(
         self, size: int = CHUNK_BYTES, start: int = 0, quoted: bool = False
@@ -63,7 +90,9 @@ class Text:
                 if skipped:
                     stream.seek(start + skipped)
                 data = b"" if skipped else stream.read(size)
-                data += _rest_of_record(stream, quoted and data.count(b'"') % 2 == 1, quoted)
+                data += stream.readline(MAX_LINE_BYTES)
+                if quoted and self._toggles_quotes(data):
+                    data += self._rest_of_record(stream)
                 if not (length := skipped + len(data)):
                     return
                 yield Chunk(self, start, start + length, None if ranges else data)
@@ -71,16 +100,29 @@ class Text:
                     return  # that chunk will be refused
                 start += length
 
+    def _toggles_quotes(self, data: bytes) -> bool:
+        if self.backslashes:
+            data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+        return bool(np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"')) % 2)
 
-def _rest_of_record(stream: IO[bytes], in_quotes: bool, quoted: bool) -> bytes:
-    """Read to the end of a record. A quote that stays open past the limit counts as a stray one."""
-    rest = bytearray()
-    while len(rest) < MAX_LINE_BYTES and (line := stream.readline(MAX_LINE_BYTES)):
-        rest += line
-        in_quotes ^= quoted and line.count(b'"') % 2 == 1
-        if not in_quotes:
-            break
-    return bytes(rest)
+    def _rest_of_record(self, stream: IO[bytes]) -> bytes:
+        """Read until a quote closes. One that stays open past the limit counts as a stray one."""
+        rest = bytearray()
+        while len(rest) < MAX_LINE_BYTES and (line := stream.readline(MAX_LINE_BYTES)):
+            rest += line
+            if self._toggles_quotes(line):
+                break
+        return bytes(rest)
+
+
+def _is_unicode(file: File) -> bool:
+    """Return whether the file starts as valid UTF-8 that is more than ASCII."""
+    with file.open() as stream:
+        start = stream.read(MAX_LINE_BYTES)
+    try:
+        return b"\0" not in start and not codecs.utf_8_decode(start)[0].isascii()
+    except UnicodeDecodeError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -119,9 +161,9 @@ class Lines:
             if not data.isascii():
                 data.decode()
         except UnicodeDecodeError as error:
-            raise chunk.error(data.count(b"\n", 0, error.start), NOT_UTF8) from None
+            raise chunk.error(data.count(b"\n", 0, error.start), chunk.text.not_utf8) from None
         if (at := data.find(b"\0")) >= 0:
-            raise chunk.error(data.count(b"\n", 0, at), NOT_UTF8)
+            raise chunk.error(data.count(b"\n", 0, at), chunk.text.not_utf8)
         if b"\n" not in data and b"\r" in data.strip():
             raise chunk.error(0, "lines end in a bare CR; save the file with LF or CRLF")
         ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1

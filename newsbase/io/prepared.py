@@ -10,6 +10,7 @@ from newsbase.io.files import EXPANSION
 from newsbase.io.folder import Folder
 from newsbase.io.formats import Migration
 from newsbase.io.location import Location
+from newsbase.reading import Reading
 from newsbase.runner import Blocks, Runner
 
 
@@ -61,3 +62,12 @@ def read_blocks(folder: Folder, part: str, schema: pa.Schema, runner: Runner) ->
 
 def unpacked_size(folder: Folder) -> int:
     return EXPANSION * sum(entry["bytes"] for entry in folder.stored_manifest["files"].values())
+
+
+def check_options(folder: object, reading: Reading) -> None:
+    """Refuse the options that would change which rows are read, and cannot any more."""
+    if reading.articles is not None:
+        raise InputError(f"{folder} is prepared, and has its own articles. Drop --articles.")
+    for name in "where", "clicked", "clicks", "views":
+        if getattr(reading, name) not in (None, (), [], {}):
+            raise InputError(f"{folder} is prepared. Give --{name} when you prepare it.")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from newsbase.errors import InputError
-from newsbase.io.tables.rows import as_text
+from newsbase.io.tables.values import as_text
 from newsbase.ragged import flat
 from newsbase.text.words import fold, tidy
 from newsrec.data.schema import MISSING

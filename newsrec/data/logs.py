@@ -28,15 +28,20 @@ def _checksum(block: pa.Table) -> int:
 
 
 def _summarise(
-    rows: Blocks, articles: int, since: int, name: str, write: Writer | None = None
+    rows: Blocks,
+    articles: int,
+    since: int,
+    name: str,
+    write: Writer | None = None,
+    explain: Callable[[], str] = str,
 ) -> Summary:
     def summarise(block: pa.Table) -> Summary:
         if write:
             write(block.select(schema.IMPRESSIONS.names))
         return Summary.of(block, articles, since)
 
-    summary = Summary.total(rows.gather(summarise), name)
-    summary.check(name)
+    summary = Summary.total(rows.gather(summarise), name, explain)
+    summary.check(name, explain)
     return summary
 
 
@@ -50,7 +55,7 @@ class Logs:
     summary: Summary
     generated: bool
     repeated: dict[str, int]
-    """Counts of the repeated articles and rows that were left out."""
+    """Counts of the articles and rows that were left out."""
     sampled: bool = False
     """Whether the non-clicks were drawn, because the logs hold only clicks."""
 
@@ -70,10 +75,14 @@ class Logs:
             rows = rows.cache()
         is_cut = since or any(source.until != NEVER for source in sources)
         label = f"{name} (in this period)" if is_cut else name
-        summary = _summarise(rows, len(articles), since, label, write)
+
+        def explain() -> str:
+            return next(filter(None, (source.explain_unknown() for source in sources)), "")
+
+        summary = _summarise(rows, len(articles), since, label, write, explain)
         repeated = {
             kind: summary.counts[kind] + sum(source.repeated.get(kind, 0) for source in sources)
-            for kind in ("repeated_articles", "repeated_rows")
+            for kind in ("repeated_articles", *schema.TALLIES)
         }
         rows = rows.amend(lambda block: block.select(schema.IMPRESSIONS.names))
         generated = any(source.generated for source in sources)

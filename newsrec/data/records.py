@@ -150,6 +150,8 @@ def _events_in_log(source: Input, ids: list[str], reading: Reading) -> list[Even
     if not ids:
         raise InputError(f"Add the articles of {source} before observing it.")
     if isinstance(source, Frame) or not read_manifest(source):  # prepared data has its own articles
-        reading = replace(reading, articles=pa.table({"id": ids, "title": ids}), attributes=())
+        known = replace(Frame.of(pa.table({"id": ids, "title": ids}), "the ids"), is_clean=True)
+        inputs = {name: own for name, own in reading.inputs.items() if name != "articles"}
+        reading = replace(reading, articles=known, attributes=(), inputs=inputs)
     articles, impressions = read_logs(source, reading)
     return logged_events(impressions, articles["id"].to_pylist())

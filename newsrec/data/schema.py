@@ -65,12 +65,19 @@ IMPRESSIONS = pa.schema(
 
 SOURCE_BITS = 48
 """When several logs are read together, a position's bits above these number its log."""
+TALLIES = ("repeated_rows", "repeated_views", "other_pages", "stray_clicks")
+"""Assembled impressions have these columns, whose sums count the rows that were left out."""
 DRAWN = "drawn"
 """Impressions have this column when their non-clicks were drawn, and never really shown."""
 
 
 def milliseconds(times: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return times.cast(pa.int64()).fill_null(NEVER).to_numpy()
+
+
+def codes(texts: pa.ChunkedArray) -> np.ndarray:
+    """Return a number for each text, the same for equal ones."""
+    return texts.combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
 
 
 def text_keys(texts: Iterable[str]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Raw or prepared logs, opened, and read as one sequence of impressions over one article table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from newsbase.errors import InputError
 from newsbase.io import prepared
 from newsbase.io.folder import Folder, read_manifest
 from newsbase.io.frames import Data, as_input
@@ -20,11 +19,8 @@ from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import Blocks, LocalRunner, Runner, Source
 from newsrec import formats
 from newsrec.data import schema
-from newsrec.data.readers.histories import assemble
-from newsrec.data.readers.raw import RawLog
+from newsrec.data.readers.raw import RawLog, assembled
 from newsrec.data.schema import SOURCE_BITS, milliseconds
-
-BYTES_PER_PARTITION = 48 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +37,8 @@ class LogSource(Source):
     """Counts of the repeated articles and rows that were left out."""
     needs_assembly: bool = False
     """Whether its rows are fragments of impressions, or come without histories."""
+    explain_unknown: Callable[[], str] = str
+    """Returns advice about the first id that is not among the articles, or empty text."""
 
 
 def between(rows: Blocks, since: int = 0, until: int = NEVER) -> Blocks:
@@ -58,8 +56,7 @@ def _is_prepared(location: Location) -> bool:
 
 
 def _open_prepared(location: Location, reading: Reading) -> LogSource:
-    if reading.articles is not None:
-        raise InputError(f"{location} is prepared, and has its own articles. Drop --articles.")
+    prepared.check_options(location, reading)
     folder = Folder(location, formats.PREPARED_LOG)
     since, until = period(reading)
     articles = prepared.read_table(folder, "articles.parquet", schema.ARTICLES_IN_LOGS)
@@ -93,14 +90,15 @@ def open_log(
         name=str(source),
         size=size_of(raw.tables + raw.other_tables),
         paths=paths_of(raw.tables + raw.other_tables),
-        read=lambda runner: runner.parse(raw.tables, raw.parser),
+        read=lambda runner: raw.joined(runner.parse(raw.tables, raw.parser), runner),
         parse_start=partial(parse_start, raw.tables, raw.parser),
         articles=raw.articles,
         since=max(since, raw.since),
         until=until,
         generated=raw.generated,
         repeated={"repeated_articles": raw.repeated_articles},
-        needs_assembly=raw.needs_assembly,
+        needs_assembly=raw.parser.gives_fragments,
+        explain_unknown=raw.explain_unknown,
     )
 
 
@@ -132,15 +130,6 @@ def _over_shared_articles(
     return stacked.take(first).combine_chunks(), renumbered
 
 
-def _assembled(fragments: Blocks, partitions: int) -> Blocks:
-    """Bring all rows of a reader together, to complete their impressions and histories."""
-
-    def with_partition(block: pa.Table) -> pa.Table:
-        return block.append_column("partition", pa.array(schema.reader_groups(block, partitions)))
-
-    return fragments.map(with_partition).map_groups("partition", assemble, partitions)
-
-
 def read_together(sources: Sequence[LogSource], runner: Runner) -> tuple[pa.Table, Blocks]:
     """Return the logs' articles and whole impressions. Histories are derived across all of them."""
     articles, rows = _over_shared_articles(sources, runner)
@@ -148,8 +137,7 @@ def read_together(sources: Sequence[LogSource], runner: Runner) -> tuple[pa.Tabl
     whole = [blocks for source, blocks in pairs if not source.needs_assembly]
     if fragments := [blocks for source, blocks in pairs if source.needs_assembly]:
         size = sum(source.size for source in sources if source.needs_assembly)
-        partitions = max(runner.cores, size // BYTES_PER_PARTITION)
-        whole.append(_assembled(fragments[0].union(*fragments[1:]), partitions))
+        whole.append(assembled(fragments[0].union(*fragments[1:]), size, runner))
     return articles, whole[0].union(*whole[1:])
 
 

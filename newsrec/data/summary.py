@@ -1,7 +1,7 @@
 """What a log holds, counted block by block."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 from newsbase.errors import InputError
 from newsbase.io.times import NEVER
 from newsbase.ragged import Ragged, distinct
-from newsrec.data.schema import MISSING, Outcomes, milliseconds
+from newsrec.data.schema import MISSING, TALLIES, Outcomes, milliseconds
 
 MERGED_AT_ONCE = 48
 
@@ -36,6 +36,8 @@ class Summary:
     def of(impressions: pa.Table, articles: int, since: int = 0) -> "Summary":
         """Summarise a block. Impressions before `since` add only to the count `earlier`."""
         times = milliseconds(impressions["time"])
+        tallied = [name for name in TALLIES if name in impressions.column_names]
+        tallies = {name: impressions[name].to_numpy().sum() for name in tallied}
         earliest, earlier = int(times.min(initial=NEVER)), times < since
         if earlier.any():
             impressions, times = impressions.filter(~earlier), times[~earlier]
@@ -46,7 +48,6 @@ class Summary:
             np.bincount(each.values - MISSING, minlength=articles + 1)
             for each in (candidates, history)
         )
-        repeated = impressions["repeated"] if "repeated" in impressions.column_names else 0
         counts = {
             "impressions": len(impressions),
             "earlier": earlier.sum(),
@@ -60,7 +61,7 @@ class Summary:
             "history_items": len(history.values),
             "missing_candidates": shown[0],
             "missing_history_items": read[0],
-            "repeated_rows": np.asarray(repeated).sum(),
+            **tallies,
         }
         return Summary(
             Counter({name: int(count) for name, count in counts.items()}),
@@ -87,12 +88,14 @@ class Summary:
         )
 
     @staticmethod
-    def total(parts: Iterable["Summary"], source: object) -> "Summary":
+    def total(
+        parts: Iterable["Summary"], source: object, explain: Callable[[], str] = str
+    ) -> "Summary":
         held: list[Summary] = []
         for part in parts:
             held = [part, *held] if len(held) < MERGED_AT_ONCE else [part, Summary._merged(held)]
         if not any(part.counts["impressions"] for part in held):
-            raise InputError(f"{source} has no impressions.")
+            raise InputError(f"{source} has no impressions. {explain()}".strip())
         return Summary._merged(held)
 
     @property
@@ -127,8 +130,8 @@ class Summary:
         seconds, sizes = self.seconds[::-1], self.per_second[::-1]
         return int(seconds[np.searchsorted(sizes.cumsum(), share * sizes.sum())]) * 1000
 
-    def check(self, source: object) -> None:
-        """Refuse a log that evidently belongs to other articles."""
+    def check(self, source: object, explain: Callable[[], str] = str) -> None:
+        """Refuse a log that evidently belongs to other articles. `explain` may give an example."""
         counts = self.counts
         missing, total = counts["missing_candidates"], counts["candidates"]
         if missing > total / 2 or missing > max(total / 20, 100):
@@ -137,13 +140,11 @@ class Summary:
             what = f"{counts['missing_history_items']:,} of {counts['history_items']:,} history ids"
         else:
             return
-        raise InputError(
-            f"{source}: {what} are not among the articles. The news and behaviors files probably "
-            "come from different splits or releases, or write ids differently."
-        )
+        cause = explain() or "The log and the articles probably come from different exports."
+        raise InputError(f"{source}: {what} are not among the articles. {cause}")
 
     def skipped(self) -> dict[str, int]:
         """Count what training and the metrics leave out, by reason."""
         names = "unlabelled no_click only_clicks missing_candidates missing_history_items"
-        skipped = {name: self.counts[name] for name in [*names.split(), "repeated_rows"]}
+        skipped = {name: self.counts[name] for name in [*names.split(), *TALLIES]}
         return skipped | {"only_clicks": 0} if self.clicks_only else skipped

@@ -6,7 +6,7 @@ from itertools import repeat
 import numpy as np
 import pyarrow as pa
 
-from newsbase.io.tables.rows import as_text
+from newsbase.io.tables.values import as_text
 from newsbase.io.times import NEVER
 from newsbase.text.words import fold, tidy
 from newsrec.data.schema import MISSING, has_title, milliseconds

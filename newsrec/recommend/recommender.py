@@ -13,7 +13,7 @@ import pyarrow as pa
 from newsbase.errors import InputError
 from newsbase.io.frames import Data, Frame, as_input, is_data
 from newsbase.io.location import Place
-from newsbase.io.tables.rows import as_text
+from newsbase.io.tables.values import as_text
 from newsbase.io.times import HOUR, NEVER
 from newsbase.reading import DEFAULT_READING, Reading
 from newsbase.runner import LocalRunner

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from newsbase.errors import InputError
-from newsbase.io.tables.rows import as_text
+from newsbase.io.tables.values import as_text
 from newsbase.text.words import fold, tidy
 from newsrec.data.attributes import typed
 from newsrec.data.records import to_milliseconds

@@ -3,12 +3,13 @@
 import inspect
 import json
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Exit
 
 from newsbase.errors import InputError
+from newsbase.reading import INPUTS
 from pipelines.cli.options import OPTIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,13 +26,36 @@ def _pairs(option: str, form: str, assignments: list[str]) -> dict[str, str]:
     return found
 
 
+def _by_input(texts: list[str]) -> dict[str, list[str]]:
+    """Group an option's values by the input that they start with, as `views:time=ts` does."""
+    found: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, rest = text.partition(":")
+        found.setdefault(name if name in INPUTS else "", []).append(
+            rest if name in INPUTS else text
+        )
+    return found
+
+
+def _encodings(texts: list[str]) -> str | dict[str, str]:
+    """Return one encoding, or one for each file. One without a file is for all the others."""
+    by_file = _pairs("--encoding", "FILE=NAME", [text for text in texts if "=" in text])
+    general = next((text for text in texts if "=" not in text), "utf-8")
+    return by_file | {"*": general} if by_file else general
+
+
 def _for_the_api(values: dict[str, Any]) -> dict[str, Any]:
     """Convert parsed options into the API's arguments. Those that were not given are left out."""
     from newsbase.settings import collect
 
     given = {name: value for name, value in values.items() if value is not None}
-    if "columns" in given:
-        given["columns"] = _pairs("--column", "OURS=THEIRS", given["columns"])
+    parsers: dict[str, Any] = {"columns": partial(_pairs, "--column", "OURS=THEIRS"), "where": list}
+    for option in parsers.keys() & given.keys():
+        for name, texts in _by_input(given.pop(option)).items():
+            own = given.setdefault("inputs", {}).setdefault(name, {}) if name else given
+            own[option] = parsers[option](texts)
+    if "encoding" in given:
+        given["encoding"] = _encodings(given["encoding"])
     if "settings" in given:
         settings = _pairs("--set", "key=value", given.pop("settings"))
         given["config"] = collect(given.get("config"), settings)

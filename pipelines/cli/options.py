@@ -50,15 +50,34 @@ OPTIONS = {
     ),
     "url": text(envvar="NEWSDESK_URL", help="The server. By default, http://127.0.0.1:8000."),
     # The fields of `Reading`
+    "reading": reading(
+        str, None, metavar="FILE", help="These options as YAML, which check prints."
+    ),
     "columns": reading(
         list[str],
         None,
         "--column",
         metavar="OURS=THEIRS",
-        help="Such as title=headline; repeatable.",
+        help="Such as title=headline, or views:time=ts for one input; repeatable.",
     ),
-    "encoding": reading(str, "utf-8", help="The encoding of text files, such as gb18030."),
-    "timezone": reading(str, "UTC", help="The zone of times that name none."),
+    "where": reading(
+        list[str], None, metavar="COLUMN=A,B", help="Keep only these rows; repeatable."
+    ),
+    "clicked": reading(
+        list[str], None, metavar="COLUMN=A,B", help="These values are clicks, and no others are."
+    ),
+    "clicks": reading(str, None, metavar="PATH", help="The clicks, if not with the impressions."),
+    "views": reading(str, None, metavar="PATH", help="Page views, for histories and popularity."),
+    "skip_other_pages": reading(
+        bool, None, "--skip-other-pages", help="Drop rows about pages that are no articles."
+    ),
+    "last_title": reading(bool, None, "--last-title", help="An id's last title always counts."),
+    "verbatim": reading(bool, None, "--verbatim", help="HTML and marks like NULL stay as text."),
+    "escapes": reading(Literal["backslash", "none"], None, help="What \\ means in CSV and TSV."),
+    "encoding": reading(
+        list[str], None, metavar="[FILE=]NAME", help="Such as gb18030. By default, UTF-8."
+    ),
+    "timezone": reading(str, None, help="The zone of times that name none. By default, UTC."),
     "date_order": reading(Literal["dmy", "mdy"], None, help="For dates like 01/02/2026."),
     "keyword_separator": reading(
         str, None, metavar="TEXT", help="By default, any comma, semicolon or bar."
@@ -83,7 +102,7 @@ SETTINGS = "config", "settings"
 TRAINING = "out", "model", "valid", "workers", *SETTINGS, "address"
 SWEEP = *TRAINING, "space", "search", "trials", "asha"
 COMPARISON = "out", "models", "workers", *SETTINGS, "address"
-TEXT = "columns", "encoding"
+TEXT = "reading", "columns", "where", "encoding", "escapes", "verbatim"
 CORPUS = *TEXT, "keyword_separator", "timezone", "date_order", "since", "until"
-ARTICLES = *TEXT, "timezone", "date_order", "attributes", "clean_urls"
-LOGS = *ARTICLES, "articles", "since", "until"
+ARTICLES = *TEXT, "timezone", "date_order", "attributes", "clean_urls", "last_title"
+LOGS = *ARTICLES, "articles", "clicked", "clicks", "views", "skip_other_pages", "since", "until"

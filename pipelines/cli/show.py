@@ -26,6 +26,9 @@ LEFT_OUT = {
     "missing_history_items": "history ids not among the articles",
     "repeated_articles": "repeated article rows",
     "repeated_rows": "repeats of an article within its impression (a click on any counts)",
+    "repeated_views": "views of a page that the reader had viewed or clicked within 30 minutes",
+    "other_pages": "rows about pages that are no articles",
+    "stray_clicks": "clicks whose impression is not in the log",
     "no_title": "rows with an empty title",
     "no_keywords": "rows with empty keywords",
     "keywords_equal_title": "rows whose keywords equal the title",
@@ -92,9 +95,21 @@ def check(report: Report) -> None:
         say(f"  Columns: {', '.join(read)}")
         if file["unread"]:
             say(f"  Not read: {', '.join(file['unread'])}")
-    shown_apart = "kind", "files", "problems", "skipped", "dropped", "remarks", "sampled"
+        if file["first_rows"]:
+            names = list(file["first_rows"][0])
+            cells = ([cell(value)[:80] for value in row.values()] for row in file["first_rows"])
+            table(names, cells, numbers_from=len(names))
+    for skipped in report.get("not_read", ()):
+        say(f"Skipped: {skipped}")
+    shown_apart = {"kind", "files", "not_read", "reading", "problems", "remarks"}
+    shown_apart |= {"skipped", "dropped", "sampled"}
     table(["", ""], [(k.replace("_", " "), v) for k, v in report.items() if k not in shown_apart])
     notes(report)
+    if report.get("reading") and not report["problems"]:
+        from newsbase.reading_file import as_yaml
+
+        say("\nTo type these options once, save this as FILE and give --reading FILE:\n")
+        say(as_yaml(report["reading"]))
     say("\n".join(f"Problem: {each}" for each in report["problems"]) or "No problems.")
 
 

@@ -89,6 +89,12 @@ class Check(Result):
     """What it was taken for, such as `click logs`."""
     problems: list[str]
     """What is wrong with it, each with its place."""
+    remarks: list[str] = []
+    """What is legal but suspicious."""
+    not_read: list[str] = []
+    """The files, folders and sheets that were skipped."""
+    reading: dict[str, Any] = {}
+    """The options with which it was read, in the form that the argument `reading` takes."""
 
 
 class Deployment(Result):

@@ -1,5 +1,4 @@
 import json
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,7 +16,7 @@ def read(tmp_path, *rows):
     lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
     (tmp_path / "c.txt").write_text("\n".join(lines), "utf-8")
     (piece,) = pieces(open_corpus_tables(tmp_path / "c.txt", "train", [LABELLED], DEFAULT_READING))
-    return next(piece.parse(partial(segmented_rows, reading=DEFAULT_READING)))
+    return next(piece.parse(segmented_rows))
 
 
 @pytest.mark.parametrize(
@@ -112,3 +111,32 @@ def test_the_splits_in_a_folder_are_never_read_together(tmp_path):
     assert read_corpus(tmp_path)["title"].to_pylist() == ["news_train_0", "news_train_1"]
     with pytest.raises(InputError, match="none is 'test'"):
         read_corpus(tmp_path, part="test")
+
+
+@pytest.mark.parametrize(
+    ("cell", "keywords"),
+    [
+        ("الكأس، رياضة؛ كرة", ["الكأس", "رياضة", "كرة"]),
+        ("R&amp;D, mayor&#8217;s office", ["R&D", "mayor\u2019s office"]),
+        ("[('rain', 0.6), ('sun', 0.4)]", ["rain", "sun"]),
+        ("İzmir, izmir, IŞIK, ışık", ["İzmir", "IŞIK"]),
+        ("null, pointers", ["null", "pointers"]),
+    ],
+)
+def test_keyword_cells_of_exports(tmp_path, cell, keywords):
+    rows = [{"news_id": 1, "title": "A title", "keywords": each} for each in (cell, "\\N", "nan")]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert read_corpus(tmp_path)["keywords"].to_pylist() == [keywords]
+
+
+def test_keywords_that_are_objects_need_their_field_named(tmp_path):
+    (tmp_path / "a.csv").write_text("title,tags\nRain,\"[{'name': 'wet', 'rank': 1}]\"\n")
+    with pytest.raises(InputError, match=r"--column keywords=tags.FIELD"):
+        read_corpus(tmp_path)
+    named = Reading({"keywords": "tags.name"})
+    assert read_corpus(tmp_path, named)["keywords"].to_pylist() == [["wet"]]
+
+
+def test_a_row_per_keyword_is_merged(tmp_path):
+    (tmp_path / "a.csv").write_text("title,keyword\nRain,wet\nSun,dry\nRain,cold\nRain,wet\n")
+    assert read_corpus(tmp_path)["keywords"].to_pylist() == [["wet", "cold"], ["dry"]]

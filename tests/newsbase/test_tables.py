@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from newsbase.errors import InputError
-from newsbase.io.files import shards
+from newsbase.io.listing import shards
 from newsbase.io.tables import Layout, open_tables, pieces
 from newsbase.reading import Reading
 
@@ -82,6 +82,9 @@ def test_every_format_gives_the_same_rows(tmp_path):
             sheet = book.add_worksheet()
             for number, row in enumerate([["Articles"], frame.columns, *rows], 1):
                 sheet.write_row(number, 1, row)
+    frame.write_json(tmp_path / "a.json")
+    frame.write_parquet(tmp_path / "000000_0")
+    (tmp_path / "export-000").write_bytes(gzip.compress(frame.write_csv().encode()))
     for number in range(3):
         (folder := tmp_path / "parts" / f"day={number}").mkdir(parents=True)
         frame[number].write_csv(folder / "part-0.csv")
@@ -130,7 +133,10 @@ def test_a_named_column_wins(tmp_path):
         ("a.csv", b"id,title\n1,x\nTotal\n", "line 3: expected the 2 columns"),
         ("a.csv", b"\n \n", "is empty"),
         ("a.csv.gz", gzip.compress(b"id,title\n" + b"1,x\n" * 99)[:-12], "cannot be read"),
-        ("a.json", b'[\n{"id": 1, "title": "x"}\n]', "line 1: expected one JSON object per line"),
+        ("a.json", b'[\n{"id": 1, "title": "x"}\n', "not a whole JSON array"),
+        ("a.csv", b'id,title\n1,"a \\"b\\" c"\n', "line 2: .*--escapes backslash"),
+        ("a.csv", b"1,Rain\n", "has no header"),
+        ("a.avro", b"Obj\x01\x04", "Avro is not read"),
         ("a.parquet", b"PAR1", "not a whole Parquet file"),
         ("a.xlsx", b"id,title", "not a whole .xlsx file"),
     ],

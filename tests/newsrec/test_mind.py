@@ -107,12 +107,12 @@ def test_the_summary_counts_what_is_left_out(tmp_path):
     summary = Summary.total([Summary.of(found[:2], 3), Summary.of(found[2:], 3)], "logs")
     summary.check("logs")
     assert summary.rankable == 2
-    assert list(summary.skipped().values()) == [1, 1, 1, 1, 5, 0]
+    assert list(summary.skipped().values()) == [1, 1, 1, 1, 5, 0, 0, 0, 0]
 
 
 def test_many_missing_ids_name_the_likely_cause(tmp_path):
     _, found = read_logs(write_logs(tmp_path, ARTICLES, [(NOON, "", "X1-1 X2-0 N1-0")]))
-    with pytest.raises(InputError, match=r"2 of 3 candidates .* different splits"):
+    with pytest.raises(InputError, match=r"2 of 3 candidates .* different exports"):
         Summary.of(found, 3).check("logs")
 
 

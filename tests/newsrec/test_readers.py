@@ -18,7 +18,7 @@ from newsrec.data.negatives import RecentArticles, sightings
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.readers.histories import assemble
 from newsrec.data.readers.raw import RawLog
-from newsrec.data.schema import reader_groups
+from newsrec.data.schema import TALLIES, reader_groups
 from newsrec.data.sources import read_logs
 from newsrec.signals.events import Events
 from newsrec.signals.memory import Memory
@@ -66,7 +66,7 @@ def test_long_form_reads_like_mind_form_in_any_pieces_and_partitions(
     )
     keys = reader_groups(fragments, partitions)
     whole = [t for key in np.unique(keys) for t in assemble(fragments.filter(keys == key))]
-    assert in_order(pa.concat_tables(whole).drop_columns("repeated")) == in_order(
+    assert in_order(pa.concat_tables(whole).drop_columns(list(TALLIES))) == in_order(
         read_logs(folder)[1]
     )
 
@@ -115,6 +115,21 @@ def test_clicks(tmp_path, yes, no):
         ("20260105060000", {}),
         ("05.01.2026 06:00", {}),
         ("5 Jan 2026 06:00", {}),
+        ("2026010506", {}),
+        ("202601050600", {}),
+        ("20260105T060000Z", {}),
+        ("1767592800000000", {}),
+        ('"Mon, 05 Jan 2026 01:00:00 EST"', {}),
+        ('"Mon, 05 Jan 2026 07:00:00 +0100"', {}),
+        ("Mon Jan 05 2026 07:00:00 GMT+0100 (Central European Standard Time)", {}),
+        ("Mon Jan  5 06:00:00 UTC 2026", {"timezone": "Asia/Shanghai"}),
+        ("Mon Jan 05 06:00:00 +0000 2026", {}),
+        ("2026-01-05 07:00:00.000 +0100 CET m=+0.25", {}),
+        ("2026-01-04 22:00:00.000 -0800", {}),
+        ("[05/Jan/2026:08:00:00 +0200]", {}),
+        ("2026-01-05T07:00+01:00[Europe/Paris]", {}),
+        ('"1/5/2026, 6:00:00\u202fAM"', {"date_order": "mdy"}),
+        ('"January 5, 2026 at 6:00 AM"', {}),
         ("05/01/2026 06:00", {"date_order": "dmy"}),
         ("1/5/2026 6:00 AM", {"date_order": "mdy"}),
     ],
@@ -140,6 +155,10 @@ def test_a_day_above_twelve_anywhere_settles_the_order_of_all_dates(tmp_path):
             "line 3: '01/13/2026' is not a time",
         ),
         ([HEADER, "1,U,1.76759E+12,a,1"], "line 2: .* is not a time"),
+        ([HEADER, '1,U,"Mon, 05 Jan 2026 06:00:00 IST",a,1'], "line 2: .* is not a time"),
+        ([HEADER, "1,1.23457E+18,2026-01-05,a,1"], "line 2: 'user_id' is .* lost digits"),
+        (["id,title", "a,Rain"], "is a table of articles"),
+        (["user_id,when,item", "U,2026-01-05,a"], "no column 'time' or 'article_id'"),
         ([HEADER, "1,U,46027,a,1"], "line 2: .* is not a time"),
         ([HEADER, "1,U,,a,1"], "line 2: 'time' is empty"),
         ([HEADER, "1,U,2026-01-05,,1"], "line 2: 'article_id' is empty"),
@@ -147,7 +166,7 @@ def test_a_day_above_twelve_anywhere_settles_the_order_of_all_dates(tmp_path):
         ([HEADER, "1,U,2026-01-05,a,0.4"], "line 2: 'clicked' is '0.4'"),
         ([HEADER, "1,U,2026-01-05,a,1", "1,U,2026-01-07,b,0"], "over a day apart"),
         ([HEADER, *(f"1,U,2026-01-05,{n},0" for n in range(10_001))], "limit of 10,000"),
-        (["user_id,time,article_id,was_clicked", "U,2026-01-05,a,0"], "--column clicked=NAME"),
+        (["user_id,time,article_id,was_clicked", "U,2026-01-05,a,0"], "--clicked was_clicked="),
         (["visitor,time,article_id", "U,2026-01-05,a"], "--column user_id=NAME"),
     ],
 )

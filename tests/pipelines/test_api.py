@@ -11,6 +11,7 @@ import ray
 import typer
 
 from keygen import KeywordGenerator
+from newsbase.reading import Reading
 from newsrec import Recommender
 from newsrec.data.readers.articles import read_articles
 from newsrec.data.sources import read_logs
@@ -181,15 +182,7 @@ def test_every_command_has_a_function_that_documents_its_options(module, name, c
     renamed = {"path": "data", "file": "titles", "settings": "config"}
     options = {renamed.get(each.name, each.name) for each in command.params}
     options -= {"as_json", "title", "abstract"}  # the last two go to `generate_one`
-    by_keyword = {
-        "attributes",
-        "clean_urls",
-        "columns",
-        "encoding",
-        "timezone",
-        "date_order",
-        "keyword_separator",
-    }
+    by_keyword = {"reading", *vars(Reading())} - {"articles", "since", "until"}
     if name == "check":
         by_keyword |= {"articles", "since", "until"}
     assert options - parameters.keys() <= (by_keyword if "options" in parameters else set())

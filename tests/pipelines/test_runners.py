@@ -163,3 +163,19 @@ def test_mistakes_are_reported_before_ray_starts(logs, corpus, rec_model, tmp_pa
             pytest.raises(InputError, match=message),
         ):
             call()
+
+
+def test_separate_clicks_and_rows_per_keyword_are_joined_alike(ray_session, logs, tmp_path):
+    long = as_long_form(logs / "train" / "behaviors.tsv")
+    tables = {"articles": logs / "train" / "news.tsv"}
+    whole = rec.prepare(long, out=tmp_path / "whole", **tables)
+    clicks = long.filter("clicked")
+    tables["clicks"] = clicks.select("impression_id", "article_id")
+    tables["views"] = clicks.select("user_id", "time", "article_id")
+    titles = pl.DataFrame({"title": ["Rain", "Sun", "Rain"], "keyword": ["wet", "dry", "cold"]})
+    for address in None, "local":
+        joined = rec.prepare(long.drop("clicked"), out=tmp_path / "a", address=address, **tables)
+        assert joined.skipped["repeated_views"] == len(clicks)
+        assert joined.model_copy(update={"skipped": whole.skipped}) == whole
+        summary = keywords.prepare(titles, out=tmp_path / "b", address=address)
+        assert summary.usable == 2

@@ -17,6 +17,11 @@ def _blank(cells: pa.Array) -> np.ndarray:
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(pc.binary_join(cells, "")), ""))
 
 
+def places_of(header: Header) -> dict[str, int]:
+    """Return the position of the cell that holds each of our columns."""
+    return {ours: header.names.index(name) for ours, name in header.stored.items()}
+
+
 def columns_of(
     cells: pa.ListArray, header: Header, least: int, padded: bool
 ) -> tuple[dict[str, Any], np.ndarray]:
@@ -26,12 +31,12 @@ def columns_of(
     or if rows may be `padded`. Otherwise they show that a delimiter in some text shifted the row.
     """
     offsets, width = cells.offsets.to_numpy(), len(header.names)
-    counts = np.diff(offsets)
+    counts, places = np.diff(offsets), places_of(header)
     columns: dict[str, Any] = {
         name: cells.values.take(pa.array(offsets[:-1] + place, mask=counts <= place)).fill_null("")
-        for name, place in header.places.items()
+        for name, place in places.items()
     }
-    key, place = min(header.places.items(), key=lambda item: item[1])
+    key, place = min(places.items(), key=lambda item: item[1])
     first = pc.utf8_trim(columns[key], " \t\xa0\u3000\ufeff")
     keep = np.ones(len(cells), bool)
     doubtful = np.flatnonzero(pc.equal(first, ""))

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,13 @@ import pyarrow.compute as pc
 
 from newsbase.io.files import File
 from newsbase.io.lines import MAX_LINE_BYTES, Chunk, Lines, Text
+from newsbase.io.tables import escapes
 from newsbase.io.tables.base import Table
-from newsbase.io.tables.cells import HEADER_ROWS, columns_of
-from newsbase.io.tables.layout import Header, Headerless, Layout, find_header
-from newsbase.io.tables.rows import TEXTS, Rows
+from newsbase.io.tables.cells import HEADER_ROWS, columns_of, places_of
+from newsbase.io.tables.layout import Field, Header, Headerless, Layout, find_header
+from newsbase.io.tables.regular import read_regular
+from newsbase.io.tables.rows import Rows
+from newsbase.io.tables.values import TEXTS
 from newsbase.reading import Reading
 
 DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
@@ -26,7 +29,7 @@ def _rows(columns: dict[str, pa.Array], numbers: np.ndarray, chunk: Chunk) -> Ro
     return Rows(columns, numbers, f"{chunk.text.file}, line", lambda: chunk.lines_before + 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Delimited(Table):
     """A text table with a header and quoting."""
 
@@ -56,6 +59,8 @@ class Delimited(Table):
             except csv.Error:
                 if self.delimiter != "\t":
                     cause = 'a quote is not closed, or one inside quotes is not doubled ("")'
+                    if b'\\"' in lines.data and not self.text.backslashes:
+                        cause += '. If it is written \\", give --escapes backslash'
                     raise lines.chunk.error(starts[-1], cause) from None
             else:
                 cells = pa.array(records, TEXTS)
@@ -65,11 +70,21 @@ class Delimited(Table):
         return pc.split_pattern(lines.text, self.delimiter), lines.numbers
 
     def read(self, part: Chunk) -> Iterator[Rows]:
-        cells, numbers = self._cells(Lines(part))
-        least = 1 + max(self.header.places[column] for column in self.header.layout.in_every_row)
-        columns, keep = columns_of(cells, self.header, least, padded=False)
-        rows = _rows(columns, numbers, part)
-        yield rows if keep.all() else rows.where(keep)
+        lines = Lines(part)
+        if self.text.backslashes:
+            lines = Lines(replace(part, data=escapes.hidden(lines.data, self.delimiter)))
+        if regular := read_regular(lines, self.delimiter, self.header):
+            rows = _rows(*regular, part)
+        else:
+            cells, numbers = self._cells(lines)
+            places = places_of(self.header)
+            least = 1 + max(places.get(column, 0) for column in self.header.layout.in_every_row)
+            columns, keep = columns_of(cells, self.header, least, padded=False)
+            rows = _rows(columns, numbers, part).where(keep)
+        if self.text.backslashes:
+            plain = {n: escapes.undone(rows.columns[n], self.delimiter) for n in self.header.stored}
+            rows = replace(rows, columns={**rows.columns, **plain})
+        yield rows
 
 
 def _unquoted(texts: pa.Array, all_quoted: pa.Array) -> pa.Array:
@@ -85,7 +100,7 @@ def _unquoted(texts: pa.Array, all_quoted: pa.Array) -> pa.Array:
     return pc.if_else(added, inner, texts)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Unheaded(Table):
     """A text table without a header, in one of the known `Headerless` forms."""
 
@@ -107,9 +122,8 @@ class Unheaded(Table):
         columns, keep = columns_of(cells, self.header, self.least, padded=True)
         if b'"' in lines.data:
             all_quoted = pc.match_substring_regex(lines.text, '^"[^\t]*"\t')
-            columns |= {name: _unquoted(columns[name], all_quoted) for name in self.header.places}
-        rows = _rows(columns, lines.numbers, part)
-        yield rows if keep.all() else rows.where(keep)
+            columns |= {name: _unquoted(columns[name], all_quoted) for name in self.header.fields}
+        yield _rows(columns, lines.numbers, part).where(keep)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -127,8 +141,10 @@ def _is_in(
             return False
     else:
         headers = [line.split("\t") for line in lines if not re.match(r"[^\t]*\d", line)]
-    named = any(set(layout.places(cells, reading)) & set(layout.required) for cells in headers)
-    return not named and re.match(form.first_line, lines[0]) is not None
+    named = any(set(layout.fields(cells, reading)) & set(layout.required) for cells in headers)
+    if named or not re.match(form.first_line, lines[0]):
+        return False
+    return form.fits is None or form.fits([line.split("\t") for line in lines])
 
 
 def open_delimited(head: Lines, layouts: Sequence[Layout], reading: Reading) -> Table:
@@ -137,12 +153,9 @@ def open_delimited(head: Lines, layouts: Sequence[Layout], reading: Reading) -> 
         for form in layout.headerless:
             if _is_in(form, layout, lines, text.file, reading):
                 whole_line = len(form.columns) == 1
-                places = {
-                    name: i
-                    for i, name in enumerate(form.columns)
-                    if whole_line or name in layout.columns
-                }
-                header = Header(layout, list(form.columns), places)
+                read = [name for name in form.columns if whole_line or name in layout.columns]
+                fields = {name: Field(name) for name in read}
+                header = Header(layout, form.columns, fields, reading)
                 return Unheaded(text.file, form.name, header, text, form.least)
     # A header of one cell is the same with any delimiter. Then the suffix decides.
     delimiters = sorted(DELIMITERS, key=lambda each: (each == "\t") != (text.file.suffix == ".tsv"))

@@ -1,6 +1,7 @@
 """A table in memory, read like a file."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,11 +18,13 @@ class InMemory(Table):
 
     def __init__(self, frame: Frame, layouts: Sequence[Layout], reading: Reading) -> None:
         self.file = frame
+        if frame.is_clean:
+            reading = replace(reading, verbatim=True)
         self.header = find_header([frame.names], layouts, reading, frame)[1]
 
     def parts(self, size: int) -> Iterator[tuple[Columns, range]]:
         """Yield some rows' columns, by our names, and their positions in the table."""
-        names, start = self.header.read, 0
+        names, start = self.header.stored, 0
         for batch in self.file.batches(set(names.values()), size):
             stop = start + len(next(iter(batch.values())))
             yield {ours: batch[name] for ours, name in names.items()}, range(start, stop)

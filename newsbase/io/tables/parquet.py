@@ -44,7 +44,7 @@ class Parquet(Table):
             yield some, int(before[some[0], 0])
 
     def read(self, part: tuple[list[int], int]) -> Iterator[Rows]:
-        (groups, before), names, done = part, self.header.read, 0
+        (groups, before), names, done = part, self.header.stored, 0
         with self._open() as parquet:
             for batch in parquet.iter_batches(BATCH_ROWS, groups, list(set(names.values()))):
                 columns = {ours: batch[name] for ours, name in names.items()}

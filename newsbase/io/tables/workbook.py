@@ -15,20 +15,23 @@ from newsbase.io.files import File
 from newsbase.io.tables.base import Table
 from newsbase.io.tables.cells import HEADER_ROWS, columns_of
 from newsbase.io.tables.layout import Header, Layout, find_header
-from newsbase.io.tables.rows import TEXTS, Rows
+from newsbase.io.tables.rows import Rows
+from newsbase.io.tables.values import TEXTS
 from newsbase.reading import Reading
 
 MAX_BYTES = 1 << 30
 ROWS_PER_PART = 20_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet(Table):
     file: File
     format: str
     header: Header
     name: str
     header_row: int
+    skipped: list[str]
+    """The workbook's sheets that lack the required columns."""
 
     def parts(self, size: int) -> Iterator[tuple[pa.Array, int]]:
         cells = _cells(_workbook(self.file), self.name)
@@ -63,15 +66,17 @@ def _cells(workbook: fastexcel.ExcelReader, name: str, rows: int | None = None) 
 
 def open_workbook(file: File, layouts: Sequence[Layout], reading: Reading) -> list[Sheet]:
     workbook, sheets, errors = _workbook(file), [], []
+    skipped: list[str] = []
     for name in workbook.sheet_names:
         top = [
             [cell.strip() for cell in row] for row in _cells(workbook, name, HEADER_ROWS).tolist()
         ]
         try:
-            row, header = find_header(top, layouts, reading, f"{file}, sheet {name},")
-            sheets.append(Sheet(file, f"Excel, sheet {name}", header, name, row))
+            row, header = find_header(top, layouts, reading, file, f"{file}, sheet {name},")
+            sheets.append(Sheet(file, f"Excel, sheet {name}", header, name, row, skipped))
         except InputError as error:
             errors.append(error)
+            skipped.append(name)
     if errors and not sheets:
         raise errors[0]
     return sheets

@@ -1,6 +1,5 @@
 """The columns of articles that only pages and filters use: links, tags and attributes."""
 
-import ast
 import json
 import math
 import re
@@ -11,14 +10,16 @@ from typing import Any
 import pyarrow as pa
 
 from newsbase.io.tables import Rows
-from newsbase.io.tables.rows import as_text
-from newsbase.text.listed import is_bracketed, split_cell
+from newsbase.io.tables.prose import all_as_written, as_written
+from newsbase.io.tables.values import as_text
+from newsbase.text.listed import holds_objects, is_bracketed, parsed, split_cell
 from newsrec.data.attributes import FIELDS, Value, typed
 
 NAMED = "attribute:"
 """Our name for a column that becomes an attribute begins with this."""
 GROUPED = re.compile(r"-?\d+((,\d+)+|(\s\d{3})+|(\.\d{3})+,\d+)([.,]\d+)?")
 """Digits with separators, which as text would silently fail every `min` and `max`."""
+IN_MIND_FORM = re.compile(r"WikidataId|^\[\]$")
 
 
 def _is_flat(value: object) -> bool:
@@ -36,15 +37,31 @@ def _as_json(values: Sequence[Any]) -> pa.Array:
 
 def texts_of(rows: Rows, column: str) -> pa.Array:
     """Return a column as text. A list or an object is no link or name, and counts as empty."""
-    return pa.array([next(iter(_texts([v])), None) for v in rows.values(column)], pa.string())
+    texts = [next(iter(_texts([cell])), None) for cell in rows.cells(column)]
+    return all_as_written(pa.array(texts, pa.string()), rows)
+
+
+def entities_of(rows: Rows) -> pa.Array:
+    """Return the cells that list entities as MIND does. Other lists under that name are ignored."""
+    cells = (
+        json.dumps(c, default=str) if isinstance(c, list) else c for c in rows.cells("entities")
+    )
+    kept = [c.strip() if isinstance(c, str) and IN_MIND_FORM.search(c) else None for c in cells]
+    return pa.array(kept, pa.string())
 
 
 def tags_of(rows: Rows) -> pa.Array:
     def tags(cell: Any) -> list[str]:
-        items = split_cell(cell.strip()) if isinstance(cell, str) else cell
-        return list(dict.fromkeys(_texts(items if isinstance(items, list) else [items])))
+        if isinstance(cell, str):
+            text = as_written(cell.strip(), rows)
+            items = [] if holds_objects(text) else _texts(split_cell(text))
+        else:
+            items = [
+                as_written(t, rows) for t in _texts(cell if isinstance(cell, list) else [cell])
+            ]
+        return list(dict.fromkeys(items))
 
-    return _as_json(list(map(tags, rows.values("tags"))))
+    return _as_json(list(map(tags, rows.cells("tags"))))
 
 
 def _value(cell: Any) -> Value | None:
@@ -61,10 +78,7 @@ def _value(cell: Any) -> Value | None:
 def _object(cell: Any) -> dict[str, Any]:
     """Return the flat values of a cell that holds an object, as JSON or as pandas writes it."""
     if isinstance(cell, str) and cell.lstrip().startswith("{"):
-        try:
-            cell = json.loads(cell)
-        except ValueError:
-            cell = dict(ast.literal_eval(cell.strip()))
+        cell = dict(parsed(cell))
     named = cell.items() if isinstance(cell, dict) else ()
     return {
         str(name): value if isinstance(value, str) else _value(value)
@@ -79,10 +93,12 @@ def attributes_of(rows: Rows, names: Sequence[str]) -> pa.Array:
     for row, cell in enumerate(rows.values("attributes")):
         try:
             objects.append(_object(cell))
-        except (ValueError, SyntaxError, TypeError, RecursionError):
+        except (ValueError, TypeError):
             rows.refuse([n == row for n in range(len(rows))], "'attributes' is not a JSON object")
     for name in names:
-        cells = rows.values(NAMED + name)
+        # As an attribute, `NA` is more often North America than nothing.
+        pairs = zip(rows.values(NAMED + name), rows.cells(NAMED + name), strict=True)
+        cells = [given if given == "NA" else cell for given, cell in pairs]
         unclear = [
             isinstance(cell, str) and bool(GROUPED.fullmatch(cell.strip())) for cell in cells
         ]

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 
-import pyarrow as pa
-
-from newsbase.io.tables import Rows, Table
-from newsbase.io.times import times_in, with_date_order
-from newsbase.reading import Reading
+from newsbase.io.tables import Table
+from newsbase.io.times import with_date_order
 
 MIND = "MIND"
 
 
-def settled(reading: Reading, tables: Sequence[Table], column: str) -> Reading:
-    """Return `reading` with the date order of the tables. MIND's own is always the same."""
-    return with_date_order(reading, [t for t in tables if t.format != MIND], column)
-
-
-def times_of(rows: Rows, table: Table, column: str, reading: Reading) -> pa.Array:
-    order = reading.date_order or ("mdy" if table.format == MIND else None)
-    return times_in(rows, column, reading.timezone, order)
+def settled(tables: Sequence[Table], column: str) -> list[Table]:
+    """Return the tables with their date order. MIND's own is always the same."""
+    ordered = [
+        table.with_options(date_order="mdy")
+        if table.format == MIND and not table.header.reading.date_order
+        else table
+        for table in tables
+    ]
+    return with_date_order(ordered, column)

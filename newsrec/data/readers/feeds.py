@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from html.parser import HTMLParser
 from typing import Any
@@ -19,7 +20,7 @@ from newsbase.io.download import Download, download, is_url, without_secrets
 from newsbase.io.files import File
 from newsbase.io.frames import Data, Frame
 from newsbase.io.location import Location, Place
-from newsbase.io.tables.rows import TEXTS, as_text
+from newsbase.io.tables.values import TEXTS, as_text
 from newsbase.io.times import TIME
 from newsbase.text.urls import clean_url
 from newsbase.text.words import tidy
@@ -184,7 +185,8 @@ def parse_feed(fetched: Download, name: str) -> Frame:
         article = _article(entry, fetched.url)
         if article["title"] and 0 < len(article["id"]) <= MAX_ID:
             articles.setdefault(article["id"], article)
-    return Frame.of(pa.Table.from_pylist(list(articles.values()), ENTRIES), name)
+    entries = pa.Table.from_pylist(list(articles.values()), ENTRIES)
+    return replace(Frame.of(entries, name), is_clean=True)
 
 
 def read_feed(feed: Place) -> Frame:

@@ -11,6 +11,7 @@ from newsbase.errors import InputError
 from newsbase.io.times import HOUR, NEVER, TIME
 from newsbase.ragged import Ragged, distinct, offsets_of, runs, with_column
 from newsrec.data import schema
+from newsrec.data.readers.joins import reconciled
 from newsrec.data.schema import MISSING, SOURCE_BITS, Outcomes, milliseconds
 
 DERIVED_HISTORY = 1_000
@@ -18,10 +19,6 @@ DERIVED_HISTORY = 1_000
 VALUES_PER_BLOCK = 2_000_000
 VALUES_PER_ROW = 64
 """A block is cut by the size of its histories, with this much for the rest of each row."""
-
-
-def _codes(texts: pa.ChunkedArray) -> np.ndarray:
-    return texts.combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
 
 
 def _check(impressions: pa.Table, sizes: np.ndarray, spans: np.ndarray) -> None:
@@ -41,16 +38,19 @@ def _check(impressions: pa.Table, sizes: np.ndarray, spans: np.ndarray) -> None:
 
 
 def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
-    """Join fragments into whole impressions, derive histories, and add the column `repeated`.
+    """Join fragments into whole impressions, and derive histories.
 
     `fragments` must hold all rows of its readers. An impression happens at its earliest row. An
     article that it lists twice counts once, and is clicked if either row says so. A click joins the
-    history strictly after its own row's time.
+    history strictly after its own row's time. The columns `schema.TALLIES` count what was left out.
     """
-    fragments = fragments.select(schema.IMPRESSIONS.names).sort_by("position").combine_chunks()
-    users, times = _codes(fragments["user"]), milliseconds(fragments["time"])
+    fragments, dropped = reconciled(fragments.sort_by("position").combine_chunks())
+    if not len(fragments):
+        return
+    fragments = fragments.select(schema.IMPRESSIONS.names)
+    users, times = schema.codes(fragments["user"]), milliseconds(fragments["time"])
     source = fragments["position"].to_numpy() >> SOURCE_BITS
-    keys = pl.DataFrame({"source": source, "user": users, "id": _codes(fragments["id"])})
+    keys = pl.DataFrame({"source": source, "user": users, "id": schema.codes(fragments["id"])})
     numbered = keys.with_row_index().select(pl.col("index").min().over(keys.columns))
     first, owner = np.unique(numbered.to_series().to_numpy(), return_inverse=True)
     start, end = np.full(len(first), NEVER), np.zeros(len(first), np.int64)
@@ -78,8 +78,9 @@ def assemble(fragments: pa.Table) -> Iterator[pa.Table]:
         "time": pa.array(start, TIME),
         "candidates": candidates.to_arrow(),
         "clicked": candidates.like(clicked).to_arrow(labelled),
-        "repeated": np.bincount(owner[row]) - candidates.lengths,
     }
+    tallies = dropped | {"repeated_rows": len(row) - len(article)}
+    columns |= {name: (np.arange(len(first)) == 0) * count for name, count in tallies.items()}
     whole = pa.table(dict(zip(whole.column_names, whole.columns, strict=True)) | columns)
 
     # One sorted number per click, reader first and then time, makes each history a slice.
