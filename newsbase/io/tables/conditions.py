@@ -42,6 +42,8 @@ def with_stated(tables: Sequence[Table], stated: Stated, option: str) -> tuple[l
         for ours, name in names.items():
             if len(seen[name]) < 1000:
                 seen[name].update(texts(rows.columns[ours]).to_pylist())
+    if not any(seen.values()):  # there are no rows at all
+        return tables, conditions
     wanted = " and ".join(f"{name}={','.join(values)}" for name, values in stated.items())
     found = "; ".join(
         f"'{name}' has " + ", ".join(repr(value[:40]) for value, _ in counts.most_common(8))

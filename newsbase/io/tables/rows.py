@@ -30,8 +30,9 @@ ROUNDED = r"(?i)^-?\d([.,]\d+)?e\+\d+$|^\d{16,}\.0$"
 
 
 def _comparable(values: pa.Array) -> pa.Array:
-    """Fold case, `1.0` into `1`, and all marks of a missing value into empty text."""
-    plain = pc.replace_substring_regex(pc.utf8_lower(values), r"^(-?\d+)\.0+$", r"\1")
+    """Fold case and width, `1.0` into `1`, and all marks of a missing value into empty text."""
+    folded = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(values, "NFKC")), ".")
+    plain = pc.replace_substring_regex(folded, r"^(-?\d+)\.0+$", r"\1")
     return pc.if_else(is_null(values), "", plain)
 
 
