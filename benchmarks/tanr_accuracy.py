@@ -52,7 +52,7 @@ def main(train_logs: str, test_logs: str) -> None:
 
     def auc(ranker: Ranker) -> float:
         lists = (Ragged.from_arrow(impressions[name]) for name in ("history", "candidates"))
-        scores = scoring.score(ranker.model, ranker.encode(articles), *lists)
+        scores = scoring.score(ranker.model, ranker.encode(articles), *lists, ())
         return ranking_metrics(scores, outcomes.clicked)[outcomes.rankable, 0].mean()
 
     results = []

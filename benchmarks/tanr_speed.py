@@ -14,10 +14,11 @@ from torch.nn import functional as F
 
 from benchmarks.limit import samples_per_second
 from benchmarks.textbook import PAD, Textbook, padded
+from newsbase.devices import CPU
 from newsbase.runner import LocalBlocks
 from newsbase.settings import TrainSettings
 from newsbase.training.batching import Shard
-from newsbase.training.loop import CPU, Loop, State, uses_bf16
+from newsbase.training.loop import Loop, State, uses_bf16
 from newsrec.data.sources import read_logs
 from newsrec.data.summary import Summary
 from newsrec.models.batches import TrainingBatch

@@ -23,7 +23,7 @@ from keygen.settings import KeywordSettings
 from keygen.spelling import SurfaceForms, common_spellings, key_of
 from newsbase import tensors
 from newsbase.errors import InputError
-from newsbase.io.folder import Folder, save_model
+from newsbase.io.folder import Folder, files_in, save_model
 from newsbase.io.frames import is_data
 from newsbase.io.location import Place
 from newsbase.ragged import with_column
@@ -197,7 +197,7 @@ class KeywordGenerator:
     def load(place: Place) -> "KeywordGenerator":
         """Read a model folder."""
         folder = Folder(place, formats.MODEL)
-        manifest, files = folder.manifest, folder.files_in("fitted/")
+        manifest, files = folder.manifest, files_in(folder.files, "fitted/")
         kind = choose(MODELS, manifest["model"])
         model = kind(kind.Settings.parse(manifest["settings"]), files).eval()
         model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))

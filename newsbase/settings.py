@@ -54,6 +54,14 @@ class TrainSettings(Settings):
     """Adam's step size."""
     learning_rate_decay: float = Field(1.0, gt=0, le=1)
     """The step size is multiplied by this after each epoch."""
+    warm_up: float = Field(0.0, ge=0)
+    """The step size rises from 0 over this many epochs, such as 0.1."""
+    clip: float = Field(0.0, ge=0)
+    """Gradients are scaled down to at most this length. At 0 they are not."""
+    accumulation: int = Field(1, ge=1)
+    """A worker takes its rows of a step in this many parts, which needs less memory."""
+    checkpoint_minutes: float = Field(10.0, ge=0)
+    """A checkpoint is written after each epoch, and this often within one."""
     weight_decay: float = Field(0.0, ge=0, le=10)
     """AdamW's decay of all weights but the word vectors."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -62,10 +70,13 @@ class TrainSettings(Settings):
     """The precision of training. `auto` is bf16 where that is faster. Scoring uses fp32."""
 
     gains_from_cpu_bf16: ClassVar[bool] = True
+    runs_per_gpu: ClassVar[int] = 4
+    """How many runs of a sweep or comparison share one GPU."""
 
     def rate(self, epoch: int, done: float, is_refit: bool) -> float:
         """Return the step size once the share `done` of an epoch is over. Epochs count from 1."""
-        return self.learning_rate * self.learning_rate_decay ** (epoch - 1)
+        warmth = min((epoch - 1 + done) / self.warm_up, 1) if self.warm_up else 1
+        return warmth * self.learning_rate * self.learning_rate_decay ** (epoch - 1)
 
 
 def read_yaml(path: Place, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Every private name of torch that Newsdesk uses. Each is a kernel with no public equivalent."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 _aten = torch.ops.aten
 
@@ -26,3 +26,21 @@ def sigmoid_backward_(grad: Tensor, output: Tensor) -> Tensor:
 def relu_backward_(grad: Tensor, output: Tensor) -> Tensor:
     """Overwrite `grad` with the gradient of a ReLU's input."""
     return _aten.threshold_backward(grad, output, 0, grad_input=grad)
+
+
+class PackedLinear(nn.Module):
+    """A linear layer for inference on x86, whose weights are already in oneDNN's own layout.
+
+    torch gives fp32 products to MKL, which is half as fast on AMD's processors, and rearranges bf16
+    weights at every call. With `gelu`, that activation is fused into the product.
+    """
+
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype, rows: int, gelu: bool = False) -> None:
+        super().__init__()
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach().to(dtype), rows)
+        self.bias = None if layer.bias is None else layer.bias.detach().to(dtype)
+        self.activation: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)
+        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *self.activation)

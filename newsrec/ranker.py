@@ -1,5 +1,6 @@
 """A model together with all that it needs to read articles: what a model folder holds."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,15 +12,15 @@ import safetensors.numpy
 import torch
 
 from newsbase import tensors
+from newsbase.devices import CPU, best_device
 from newsbase.errors import InputError
-from newsbase.io.folder import Folder, digest, save_model
+from newsbase.io.folder import Folder, digest, files_in, save_model
 from newsbase.io.location import Place
 from newsbase.ragged import Ragged, flat
 from newsbase.settings import choose
 from newsbase.text.hashing import HashedWords
 from newsbase.text.scripts import scripts_of
 from newsbase.text.transforms import Apply, directly
-from newsbase.training.loop import CPU
 from newsrec import formats
 from newsrec.data.schema import NO_TOPIC, article_keys, has_title, milliseconds
 from newsrec.data.summary import Summary
@@ -28,10 +29,13 @@ from newsrec.features.sentences import Sentences
 from newsrec.models import MODELS, scoring
 from newsrec.models.base import Encodings, RecModel, SignalModel, TrainingArticles
 from newsrec.models.tanr_live import TanrLive
-from newsrec.scorer import STORY, Scorer
+from newsrec.scorer import BASE, STORY, Scorer
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
 from newsrec.signals.counts import Counts, SavedCounts
 from newsrec.signals.evidence import Articles
+
+MANY_ARTICLES = 4_096
+"""Fewer are encoded sooner than a model is copied to a GPU."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Ranker:
     """The digest of the saved model. It is empty unless the ranker was loaded."""
     scripts: Sequence[str] = ()
     """The writing systems of the training articles."""
+    base: "Ranker | None" = None
+    """The model whose score is a signal of this one."""
 
     @property
     def settings(self) -> RecSettings:
@@ -69,6 +75,7 @@ class Ranker:
         summary: Summary | None,
         apply: Apply = directly,
         previous: "Ranker | None" = None,
+        base: "Ranker | None" = None,
     ) -> tuple["Ranker", TrainingArticles]:
         """Return an untrained ranker, or `previous` with room for new words, and its articles.
 
@@ -89,7 +96,7 @@ class Ranker:
         topics = list(dict.fromkeys([*(previous.topics if previous else []), *named]))
         model, keys = _new_model(kind, settings, extractors, topics), article_keys(articles)
         scripts = sorted({*scripts_of(articles["title"]), *(previous.scripts if previous else ())})
-        ranker = Ranker(name, model, extractors, topics, keys, keys[:0], scripts=scripts)
+        ranker = Ranker(name, model, extractors, topics, keys, keys[:0], scripts=scripts, base=base)
         training = TrainingArticles(
             ranker.extract(articles, apply), ranker.topic_numbers(articles), reads
         )
@@ -128,9 +135,8 @@ class Ranker:
 
     def identity(self) -> str:
         """Return a digest of the pretrained files, of which the settings hold only the names."""
-        return digest(
-            *(data for each in self.extractors.values() for data in each.files().values())
-        )
+        files = (data for each in self.extractors.values() for data in each.files().values())
+        return digest(*files, self.base.version if self.base else "")
 
     def topic_numbers(self, articles: pa.Table) -> np.ndarray:
         known = pa.array(self.topics, pa.string())
@@ -139,12 +145,21 @@ class Ranker:
     def extract(self, articles: pa.Table, apply: Apply = directly) -> dict[str, Ragged]:
         return {name: each.extract(articles, apply) for name, each in self.extractors.items()}
 
+    def _own_encodings(self, articles: pa.Table, apply: Apply) -> Encodings:
+        features, rows = self.extract(articles, apply), np.arange(len(articles))
+        is_worth_a_gpu = len(articles) >= MANY_ARTICLES and not isinstance(self.model, SignalModel)
+        device = best_device() if is_worth_a_gpu else CPU
+        model = self.model if device == CPU else copy.deepcopy(self.model).to(device)
+        encodings = scoring.encode(model.eval(), features, rows, device)
+        return {name: each.cpu() for name, each in encodings.items()}
+
     def encode(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
-        features = self.extract(articles, apply)
-        encodings = scoring.encode(self.model.eval(), features, np.arange(len(articles)), CPU)
+        encodings = self._own_encodings(articles, apply)
         if self.model.story_encoding is None:
             hashed = Ragged.from_arrow(apply(HashedWords(), flat(articles["title"]))).values
             encodings[STORY] = tensors.tensor(hashed).view(len(articles), -1)
+        if self.base:
+            encodings |= {BASE + k: v for k, v in self.base._own_encodings(articles, apply).items()}
         return encodings
 
     @torch.no_grad()
@@ -170,15 +185,18 @@ class Ranker:
             published=milliseconds(articles["published"]),
             added=milliseconds(articles["added"]),
         )
-        return Scorer(self.model, columns)
+        return self.scorer_over(columns)
+
+    def scorer_over(self, articles: Articles) -> Scorer:
+        return Scorer(self.model, articles, self.base.model if self.base else None)
 
     @torch.no_grad()
     def predict_topics(self, encodings: Encodings) -> list[str] | None:
         logits = self.model.topic_logits(encodings)
         return None if logits is None else [self.topics[i] for i in logits.argmax(1).tolist()]
 
-    def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
-        """Write a model folder and return its version. `details` go into the manifest."""
+    def _stored(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """Return the part of the manifest, and the files, that decide the model's output."""
         past = self.counts.counts.arrays() | {
             "articles": self.counts.keys,
             "time": np.array([self.counts.time]),
@@ -194,26 +212,31 @@ class Ranker:
             files |= {f"{feature}/{name}": data for name, data in extractor.files().items()}
         about = {"model": self.name, "settings": self.settings.model_dump(), "topics": self.topics}
         about["signals"] = self.model.signals if isinstance(self.model, SignalModel) else []
+        if self.base:
+            about["base"], base_files = self.base._stored()
+            files |= {f"base/{name}": data for name, data in base_files.items()}
+        return about, files
+
+    def save(self, place: Place, details: Mapping[str, Any] | None = None) -> str:
+        """Write a model folder and return its version. `details` go into the manifest."""
         details = {"most_read": self.most_read, "scripts": list(self.scripts), **(details or {})}
-        if isinstance(sentences := self.extractors.get("sentence"), Sentences):
-            details["encoder"] = sentences.encoder.origin
-        return save_model(place, formats.MODEL, about, files, details)
+        for extractor in self.extractors.values():
+            if isinstance(extractor, Sentences):
+                details["encoder"] = extractor.encoder.origin
+        return save_model(place, formats.MODEL, *self._stored(), details)
 
     @staticmethod
-    def load(place: Place, protocol: Mapping[str, Any] | None = None) -> "Ranker":
-        """Read a model folder. `protocol` overrides the settings that can change after training."""
-        folder = Folder(place, formats.MODEL)
-        manifest = folder.manifest
+    def _restored(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> "Ranker":
         kind = choose(MODELS, manifest["model"])
         settings = kind.Settings.parse(manifest["settings"])
         extractors = {
-            feature: EXTRACTORS[feature].load(settings, folder.files_in(f"{feature}/"))
+            feature: EXTRACTORS[feature].load(settings, files_in(files, f"{feature}/"))
             for feature in kind.features
         }
         model = kind(settings, extractors, len(manifest["topics"])).eval()
-        model.load_state_dict(tensors.from_bytes(folder.files["weights.safetensors"]))
-        past = safetensors.numpy.load(folder.files["past.safetensors"])
-        ranker = Ranker(
+        model.load_state_dict(tensors.from_bytes(files["weights.safetensors"]))
+        past, base = safetensors.numpy.load(files["past.safetensors"]), manifest.get("base")
+        return Ranker(
             manifest["model"],
             model,
             extractors,
@@ -222,11 +245,18 @@ class Ranker:
             past["seen"],
             SavedCounts(Counts.from_arrays(past), past["articles"], int(past["time"][0])),
             past["topic_shares"],
-            manifest["most_read"],
-            manifest["version"],
+            manifest.get("most_read"),
+            manifest.get("version", ""),
             manifest.get("scripts", ()),
+            base and Ranker._restored(base, files_in(files, "base/")),
         )
-        model.settings = ranker.changed(protocol or {}, PROTOCOL_SETTINGS)
+
+    @staticmethod
+    def load(place: Place, protocol: Mapping[str, Any] | None = None) -> "Ranker":
+        """Read a model folder. `protocol` overrides the settings that can change after training."""
+        folder = Folder(place, formats.MODEL)
+        ranker = Ranker._restored(folder.manifest, folder.files)
+        ranker.model.settings = ranker.changed(protocol or {}, PROTOCOL_SETTINGS)
         return ranker
 
 

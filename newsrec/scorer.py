@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,12 +19,16 @@ from newsrec.signals.evidence import Articles, Evidence, Reach, Requests
 
 STORY = "story"
 """The name of the hashed words, which tell stories apart for a model that has no way to."""
+BASE = "base "
+"""The names of the base model's encodings start with this."""
 
 
 @dataclass(frozen=True)
 class Scorer:
     model: RecModel
     articles: Articles
+    base: RecModel | None = None
+    """The model whose score is the signal `base_score`."""
 
     @property
     def settings(self) -> RecSettings:
@@ -48,7 +53,15 @@ class Scorer:
         settings = self.settings
         focus = self.model.focus if isinstance(self.model, SignalModel) else 0.0
         reach = Reach(settings.history, settings.delay, focus, not settings.count_repeats)
-        return Evidence(requests, candidates, self.articles, counts, reach)
+        base_scores = partial(self._base_scores, requests, candidates) if self.base else None
+        return Evidence(requests, candidates, self.articles, counts, reach, base_scores)
+
+    def _base_scores(self, requests: Requests, candidates: Ragged, history: Ragged) -> np.ndarray:
+        assert self.base is not None
+        encodings = self.articles.encodings.items()
+        own = {name.removeprefix(BASE): each for name, each in encodings if name.startswith(BASE)}
+        scores = scoring.score(self.base, own, history, candidates, requests.users).values
+        return np.where(candidates.values == MISSING, 0, scores)
 
     def signals(
         self, names: Sequence[str], requests: Requests, candidates: Ragged, counts: Counts
@@ -63,6 +76,7 @@ class Scorer:
         """Score each request's candidates. A MISSING one gets -inf."""
         model = self.model
         if not isinstance(model, SignalModel) or (candidates.values == MISSING).all():
-            return scoring.score(model, self.articles.encodings, requests.history, candidates)
+            encodings = self.articles.encodings
+            return scoring.score(model, encodings, requests.history, candidates, requests.users)
         signals = self.signals(model.signals, requests, candidates, counts)
         return scoring.combine(model, signals, candidates, question)

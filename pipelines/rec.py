@@ -414,7 +414,7 @@ def tune(
     sources, held_out = _open(logs, valid, reading)
     with on_ray(sources + held_out, address, workers, sweep=True) as runner:
         split = Split.read(sources, held_out, recipe.settings.valid_share, runner)
-        warm_cache([recipe], runner, split.logs.articles)
+        warm_cache([recipe], runner, split.logs)
         subject = Subject(
             recipe,
             partial(plan, split),

@@ -129,27 +129,10 @@ def keyword_model(corpus, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def hub_model(tmp_path_factory):
-    """A tiny BERT with random weights, in the layout of a Hugging Face model."""
-    import numpy as np
-    import tokenizers
-    import torch
-    import transformers
+def hub_model():
+    from tests.support import tiny_bert
 
-    from newsbase.text.headlines import headlines
-
-    folder = tmp_path_factory.mktemp("bert")
-    tokenizer = tokenizers.BertWordPieceTokenizer()
-    titles = [made.title for made in headlines(500, np.random.default_rng(0))]
-    tokenizer.train_from_iterator([*titles, "zebra zebra"], vocab_size=2000, show_progress=False)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    config = transformers.BertConfig(
-        vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, **sizes
-    )
-    transformers.BertModel(config).save_pretrained(folder)
-    return folder
+    return tiny_bert()
 
 
 @pytest.fixture

@@ -1,8 +1,13 @@
 """Small inputs that many tests build."""
 
+import atexit
 import json
+import shutil
 import socket
+import tempfile
 import time
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -34,9 +39,33 @@ TINY = {
 }
 
 
+@cache
+def tiny_bert():
+    """A tiny BERT with random weights, in the layout of a Hugging Face model."""
+    import tokenizers
+    import torch
+    import transformers
+
+    folder = Path(tempfile.mkdtemp(prefix="bert"))
+    atexit.register(shutil.rmtree, folder)
+    tokenizer = tokenizers.BertWordPieceTokenizer()
+    titles = [made.title for made in headlines(500, np.random.default_rng(0))]
+    tokenizer.train_from_iterator([*titles, "zebra zebra"], vocab_size=2000, show_progress=False)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    config = transformers.BertConfig(
+        vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
 def tiny(model, **more):
     known = MODELS[model].Settings.model_fields
     settings = {key: value for key, value in TINY.items() if key in known}
+    if model == "tanr-plm":
+        settings |= {"encoder": str(tiny_bert()), "encoder_rate": 0.01, "learning_rate_decay": 1}
     return settings | {"lists": 20} | ({"training_lists": 100} if "prior" in known else {}) | more
 
 

@@ -107,10 +107,12 @@ class Folder:
             files = step.files(self.stored_manifest, files)
         return files
 
-    def files_in(self, prefix: str) -> Files:
-        """Return the files whose names start with the prefix, by the rest of their names."""
-        names = [name for name in self.files if name.startswith(prefix)]
-        return {name.removeprefix(prefix): self.files[name] for name in names}
+
+def files_in(files: Mapping[str, bytes], prefix: str) -> Files:
+    """Return the files whose names start with the prefix, by the rest of their names."""
+    return {
+        name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)
+    }
 
 
 def check_target(place: Place, form: Format) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from newsbase import progress
 from newsbase.io.lines import CHUNK_BYTES
@@ -138,14 +139,16 @@ class Runner(ABC):
         return cached(transform, texts, self._compute)
 
     def _compute(self, transform: Transform, texts: pa.Array) -> pa.ChunkedArray:
-        starts = range(0, len(texts), TEXTS_PER_BLOCK)
+        # Texts of like length fill a network's batches, and repeat their shapes.
+        order = pc.sort_indices(pc.binary_length(texts))
+        texts, starts = texts.take(order), range(0, len(texts), TEXTS_PER_BLOCK)
         results: list[pa.Array] = []
         with progress.bar("Reading titles") as show:
             parts = [texts[start : start + TEXTS_PER_BLOCK] for start in starts]
             for result in self._transformed(transform, parts):
                 results.append(result)
                 show(sum(map(len, results)), len(texts))
-        return pa.chunked_array(results)
+        return pa.chunked_array(results).take(pc.sort_indices(order))
 
     @abstractmethod
     def _transformed(self, transform: Transform, parts: list[pa.Array]) -> Iterator[pa.Array]:

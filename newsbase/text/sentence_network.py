@@ -1,8 +1,10 @@
 """A pretrained transformer that gives one unit vector per text, as sentence-transformers does."""
 
+import copy
 import json
+import platform
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase import tensors
+from newsbase.devices import has_bf16
 from newsbase.errors import InputError
-from newsbase.ragged import Ragged, offsets_of, runs
+from newsbase.ragged import Ragged
 from newsbase.text.hub import CONFIG, WEIGHTS
+from newsbase.torch_private import PackedLinear
 
 POOLING = "1_Pooling/config.json"
 DENSE = "2_Dense/"
@@ -26,7 +30,11 @@ POOLINGS = {
 }
 """The supported poolings, by the flags with which older releases of sentence-transformers saved."""
 ACTIVATIONS = {"Tanh": nn.Tanh, "Identity": nn.Identity}
-TOKENS_PER_CALL = {"cpu": 1024, "cuda": 32_768}
+TOKENS_PER_CALL = {"cpu": 2048, "cuda": 32_768}
+LARGE = 1_000_000
+"""A transformer whose layers have fewer weights gains nothing from bf16."""
+TAKE_FULL_MASKS = ("bert", "roberta", "xlm-roberta")
+"""The kinds of transformer that take a mask for the attention's logits as it is."""
 
 
 class Tokens(NamedTuple):
@@ -93,6 +101,31 @@ def _dense(files: Mapping[str, bytes]) -> nn.Module:
     return nn.Sequential(linear, activation())
 
 
+def _packed(transformer: Any, dtype: torch.dtype) -> Any:
+    """Return a copy for inference on x86. It shares all weights but those of the linear layers."""
+    shared = {id(each): each for each in (*transformer.parameters(), *transformer.buffers())}
+    packed = copy.deepcopy(transformer, shared)
+    for parent in list(packed.modules()):
+        activation = getattr(parent, "intermediate_act_fn", None)
+        has_gelu = type(activation).__name__ == "GELUActivation"
+        for name, layer in list(parent.named_children()):
+            if type(layer) is nn.Linear:
+                setattr(parent, name, PackedLinear(layer, dtype, TOKENS_PER_CALL["cpu"], has_gelu))
+        if has_gelu:
+            parent.intermediate_act_fn = nn.Identity()
+    return packed
+
+
+def _by_equal_length(lengths: np.ndarray, tokens: int) -> Iterator[np.ndarray]:
+    for length in np.unique(lengths):
+        rows = np.flatnonzero(lengths == length)
+        yield from np.array_split(rows, -(-len(rows) * length // tokens))
+
+
+def _forget_copies(network: "SentenceNetwork", incompatible_keys: object) -> None:
+    network._copies.clear()
+
+
 class SentenceNetwork(nn.Module):
     """The transformer, its pooling and any Dense module. Its dropout is always off."""
 
@@ -101,9 +134,19 @@ class SentenceNetwork(nn.Module):
         self.pooling = _pooling(json.loads(files.get(POOLING, b"{}")))
         self.transformer = _transformer(files)
         self.dense = _dense(files)
+        layers = (each for each in self.transformer.modules() if isinstance(each, nn.Linear))
+        self.allows_bf16 = sum(each.weight.numel() for each in layers) >= LARGE
+        self._copies: dict[torch.dtype, Any] = {}
+        """The results of `_packed`, until the weights change."""
+        self.register_load_state_dict_post_hook(_forget_copies)
         self.eval()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_copies": {}}
+
     def train(self, mode: bool = True) -> "SentenceNetwork":
+        if mode:
+            self._copies.clear()
         return super().train(False)
 
     def tune_only(self, layers: int) -> None:
@@ -116,9 +159,12 @@ class SentenceNetwork(nn.Module):
                 delattr(module, name)
                 module.register_buffer(name, weight.detach(), persistent=False)
 
-    def forward(self, tokens: Tokens) -> Tensor:
-        ids, mask = tokens
-        states = self.transformer(input_ids=ids, attention_mask=mask).last_hidden_state.float()
+    def forward(self, tokens: Tokens, transformer: Any = None) -> Tensor:
+        (ids, mask), transformer = tokens, transformer or self.transformer
+        attention_mask = mask
+        if mask is not None and transformer.config.model_type in TAKE_FULL_MASKS:
+            attention_mask = ~mask[:, None, None] * -1e9  # any other is read, which stalls a GPU
+        states = transformer(input_ids=ids, attention_mask=attention_mask).last_hidden_state.float()
         real = (torch.ones_like(ids, dtype=torch.bool) if mask is None else mask)[..., None]
         match self.pooling:
             case "cls":
@@ -129,13 +175,27 @@ class SentenceNetwork(nn.Module):
                 pooled = states.take_along_dim(real.sum(1, keepdim=True) - 1, 1)[:, 0]
             case _:
                 pooled = (states * real).sum(1) / real.sum(1)
-        return F.normalize(self.dense(pooled).float())
+        with torch.autocast(ids.device.type, enabled=False):
+            return F.normalize(self.dense(pooled))
 
     @torch.no_grad()
     def encode(self, texts: Ragged) -> Tensor:
-        """Return the vectors of one or more tokenised texts, in batches of like length."""
-        device = self.transformer.get_input_embeddings().weight.device
-        order = np.argsort(texts.lengths, kind="stable")
-        groups = runs(offsets_of(texts.lengths[order]), TOKENS_PER_CALL[device.type])
-        batches = (tensors.to_device(Tokens.of(texts.take(order[g])), device) for g in groups)
-        return torch.cat(list(map(self, batches)))[np.argsort(order)]
+        """Return the vectors of one or more tokenised texts, in bf16 where that is fast.
+
+        No text is padded, so that its vector does not depend on the others.
+        """
+        transformer, device = (
+            self.transformer,
+            self.transformer.get_input_embeddings().weight.device,
+        )
+        bf16 = self.allows_bf16 and has_bf16(device)
+        if device.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64"):
+            dtype = torch.bfloat16 if bf16 else torch.float32
+            if dtype not in self._copies:
+                self._copies[dtype] = _packed(transformer, dtype)
+            transformer = self._copies[dtype]
+        groups = list(_by_equal_length(texts.lengths, TOKENS_PER_CALL[device.type]))
+        batches = (tensors.to_device(Tokens.of(texts.take(rows)), device) for rows in groups)
+        with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
+            vectors = torch.cat([self(batch, transformer) for batch in batches])
+        return vectors[np.argsort(np.concatenate(groups))]

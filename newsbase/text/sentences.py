@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
+from newsbase.devices import best_device
 from newsbase.errors import InputError
 from newsbase.io.folder import digest
 from newsbase.ragged import Ragged
@@ -15,7 +16,6 @@ from newsbase.text.hashing import HashedWords
 from newsbase.text.hub import CONFIG, ENGLISH, MULTILINGUAL, TOKENIZER, WEIGHTS, Snapshot
 from newsbase.text.sentence_network import DENSE, POOLING, SentenceNetwork
 from newsbase.text.words import tidy
-from newsbase.training.loop import best_device
 
 MODULES = "modules.json"
 CASING = "sentence_bert_config.json"

@@ -1,9 +1,12 @@
 """One worker's share of the rows, and its shuffled batches."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +14,7 @@ import pyarrow as pa
 from newsbase.ragged import offsets_of
 from newsbase.runner import Blocks
 
+T = TypeVar("T")
 BLOCK_BYTES = 32 << 20
 TOGETHER = "together"
 """An optional column. Shuffling keeps adjacent rows together if they have one value in it."""
@@ -36,6 +40,15 @@ def _by_length(batches: Iterator[pa.Table], rng: np.random.Generator) -> Iterato
         rows = pa.concat_tables(pool).sort_by(LENGTH)
         starts = offsets_of(np.array(list(map(len, pool))))
         yield from (rows[starts[i] : starts[i + 1]] for i in rng.permutation(len(pool)))
+
+
+def ahead(items: Iterator[T], count: int = 4) -> Iterator[T]:
+    """Yield the items in order, while another thread computes the next few. None ends them."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, items, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
 
 
 def block_rows(rows: int, size: int) -> int:

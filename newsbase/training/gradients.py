@@ -1,4 +1,4 @@
-"""Averaging gradients over CPU workers, without sending the rows of tables that no worker touched.
+"""Clipping gradients, and averaging them over CPU workers without the rows that none touched.
 
 A step reads a few thousand rows of a word table. All-reducing the whole table would cost more than
 the step itself. GPUs use DistributedDataParallel instead: finding the rows would stall them.
@@ -12,6 +12,20 @@ from torch import Tensor
 
 TABLE_ROWS = 2048
 """A matrix with this many rows is treated as a table."""
+
+
+def clip(parameters: Iterable[Tensor], longest: float) -> None:
+    """Scale the gradients down to a length. torch's own function takes no sparse ones."""
+    dense = []
+    for parameter in parameters:
+        if (gradient := parameter.grad) is not None and gradient.is_sparse:
+            parameter.grad = gradient.coalesce()
+            dense.append(parameter.grad.values())
+        elif gradient is not None:
+            dense.append(gradient)
+    factor = (longest / (torch.nn.utils.get_total_norm(dense) + 1e-6)).clamp(max=1)
+    for values in dense:
+        values.mul_(factor)
 
 
 def average(parameters: Iterable[Tensor]) -> int:

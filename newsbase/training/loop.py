@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -13,14 +14,14 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from newsbase.devices import CPU, has_bf16
 from newsbase.errors import InputError
 from newsbase.settings import TrainSettings
 from newsbase.tensors import to_device
 from newsbase.training import gradients
-from newsbase.training.batching import Shard
+from newsbase.training.batching import Shard, ahead
 from newsbase.training.optimizer import optimizers_for
 
-CPU = torch.device("cpu")
 STEPS_PER_CHECK = 256
 """Steps between checks for a NaN loss. Each check makes the GPU synchronise."""
 
@@ -61,6 +62,8 @@ class State:
     optimizers: list[dict[str, Any]] = field(default_factory=list)
     diverged: bool = False
     workers: int | None = None
+    unfinished: dict[str, float] = field(default_factory=dict)
+    """Within an epoch: its `steps` so far, their mean `loss`, and their `seconds`."""
 
     @property
     def samples_per_second(self) -> float | None:
@@ -69,18 +72,10 @@ class State:
         return sum(epoch["rows"] for epoch in self.epochs) / seconds if seconds else None
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda") if torch.cuda.is_available() else CPU
-
-
 def uses_bf16(settings: TrainSettings, device: torch.device) -> bool:
     if settings.precision != "auto":
         return settings.precision == "bf16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    has_bf16 = any(capabilities.get(name) for name in ("avx512_bf16", "amx_tile"))
-    return has_bf16 and settings.gains_from_cpu_bf16
+    return has_bf16(device) and (device.type != "cpu" or settings.gains_from_cpu_bf16)
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
@@ -96,6 +91,12 @@ def add_across_workers(sums: Any) -> Any:
     return sum(parts)
 
 
+def _generator_of(device: torch.device) -> torch.Generator:
+    if device.type != "cuda":
+        return torch.default_generator
+    return torch.cuda.default_generators[device.index or torch.cuda.current_device()]
+
+
 class Loop:
     def __init__(
         self,
@@ -103,11 +104,14 @@ class Loop:
         device: torch.device = CPU,
         on_step: Callable[[int, int, int], None] = lambda epoch, step, steps: None,
         on_epoch: Callable[[State], None] = lambda state: None,
+        on_pause: Callable[[State], None] | None = None,
     ) -> None:
         self.task = task
         self.device = device
         self.on_step = on_step
         self.on_epoch = on_epoch
+        self.on_pause = on_pause
+        """Called with the state every `checkpoint_minutes` within an epoch."""
         self.settings = task.settings
         self.model = self.parallel = task.model.to(device)
         self.rank = dist.get_rank() if dist.is_initialized() else 0
@@ -137,14 +141,13 @@ class Loop:
         for epoch in range(len(state.epochs) + 1, self.settings.epochs + 1):
             if epoch - state.best.get("epoch", 0) > self.settings.patience:
                 break
-            metrics = self.epoch(train, epoch)
+            metrics = self.epoch(train, epoch, state)
             if not math.isfinite(metrics["loss"]):
                 state.diverged = True
                 break
             validation = self.validate(valid)
             state.epochs.append(metrics | validation)
-            state.weights = weights_of(self.model)
-            state.optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
+            self._record(state, unfinished={})
             if not state.best or validation[objective] > state.best[objective]:
                 state.best, state.best_weights = {"epoch": epoch, **validation}, state.weights
             self.on_epoch(state)
@@ -161,34 +164,75 @@ class Loop:
         self.model.eval()
         return state
 
-    def epoch(self, shard: Shard, epoch: int, is_refit: bool = False) -> dict[str, float]:
-        settings = self.settings
-        # Seeded by epoch, so that a resumed run repeats an unbroken one.
+    def _record(self, state: State, unfinished: dict[str, float]) -> None:
+        state.weights, state.unfinished = weights_of(self.model), unfinished
+        state.optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
+
+    def _steps(self, shard: Shard, rng: np.random.Generator) -> Iterator[list[tuple[Any, int]]]:
+        """Yield each step's batches with their numbers of rows. For a GPU they are built ahead."""
+
+        def batches(rows: pa.Table) -> list[tuple[Any, int]]:
+            size = -(-len(rows) // self.settings.accumulation)
+            parts = (rows.slice(start, size) for start in range(0, len(rows), size))
+            return [(self.task.batch(part, rng), len(part)) for part in parts]
+
+        steps = map(batches, shard.batches(self.settings.batch_size, rng))
+        return steps if self.device.type == "cpu" else ahead(steps)
+
+    def _backward(self, batches: list[tuple[Any, int]], bf16: bool) -> Tensor:
+        """Leave the gradient of the batches' mean loss in the model, and return the losses' sum."""
+        self.model.zero_grad()
+        rows, sums = sum(count for _, count in batches), []
+        for number, (batch, count) in enumerate(batches, 1):
+            is_held_back = self.parallel is not self.model and number < len(batches)
+            with self.parallel.no_sync() if is_held_back else nullcontext():  # type: ignore[operator]
+                with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
+                    loss = self.parallel(to_device(batch, self.device))
+                (loss if count == rows else loss * count / rows).backward()
+            sums.append(loss.detach() * count)
+        return sum(sums[1:], sums[0])
+
+    def _update(self, rate: float) -> None:
+        if self.settings.clip:
+            gradients.clip(self.model.parameters(), self.settings.clip)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group.get("share", 1)
+            optimizer.step()
+
+    def epoch(
+        self, shard: Shard, epoch: int, state: State | None = None, is_refit: bool = False
+    ) -> dict[str, float]:
+        """Take one pass, or the rest of the one that `state` has left unfinished."""
+        settings, before = self.settings, state.unfinished if state else {}
+        # Seeded by epoch and step, so that a resumed run repeats an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch, self.rank])
-        torch.manual_seed(int(rng.integers(2**63)))
-        bf16 = uses_bf16(settings, self.device)
-        steps = shard.steps(settings.batch_size)
+        seed, bf16 = int(rng.integers(2**62)), uses_bf16(settings, self.device)
+        generator = _generator_of(self.device)
+        steps, rows, exchanged = shard.steps(settings.batch_size), 0, 0
         total = torch.zeros((), device=self.device)  # stays on the device: no sync per step
         self.model.train()
-        started = time.perf_counter()
-        exchanged = 0
-        for step, rows in enumerate(shard.batches(settings.batch_size, rng), 1):
-            batch = to_device(self.task.batch(rows, rng), self.device)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=bf16):
-                loss = self.parallel(batch)
-            self.model.zero_grad()
-            loss.backward()
+        paused = time.perf_counter()
+        started = paused - before.get("seconds", 0)
+        for step, batches in enumerate(self._steps(shard, rng), 1):
+            rows += sum(count for _, count in batches)
+            if step <= before.get("steps", 0):
+                total.fill_(before["loss"] * rows)
+                continue
+            generator.manual_seed(seed + step)
+            total += self._backward(batches, bf16)
             if self.has_peers and self.device.type == "cpu":
                 exchanged += gradients.average(self.model.parameters())
-            rate = settings.rate(epoch, (step - 0.5) / steps, is_refit)
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = rate * group.get("share", 1)
-                optimizer.step()
-            total += loss.detach() * len(rows)
+            self._update(settings.rate(epoch, (step - 0.5) / steps, is_refit))
             self.on_step(epoch, step, steps)
             if step % STEPS_PER_CHECK == 0 and not math.isfinite(add_across_workers(total.item())):
                 break
+            is_due = time.perf_counter() - paused > 60 * settings.checkpoint_minutes
+            if is_due and state and self.on_pause and math.isfinite(loss := total.item() / rows):
+                seconds = time.perf_counter() - started
+                self._record(state, {"steps": step, "loss": loss, "seconds": seconds})
+                self.on_pause(state)
+                paused = time.perf_counter()
         finite = all(bool(weight.isfinite().all()) for weight in self.model.parameters())
         mean = add_across_workers(total.item() if finite else math.nan) / shard.total
         seconds = time.perf_counter() - started

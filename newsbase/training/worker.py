@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import torch
 
 from newsbase import progress
+from newsbase.devices import best_device
 from newsbase.errors import InputError
 from newsbase.io.location import Location
 from newsbase.training.batching import Shard
 from newsbase.training.job import Job
-from newsbase.training.loop import Loop, State, Task, best_device
+from newsbase.training.loop import Loop, State, Task
 
 Progress = str | tuple[int, int, int] | dict[str, float]
 """A message, the (epoch, step, steps) that has been reached, or the metrics of a finished epoch.
@@ -74,17 +75,25 @@ def work(
     if checkpoint and checkpoint.is_file():
         state = State(**torch.load(io.BytesIO(checkpoint.read()), "cpu", weights_only=True))
 
-    def on_epoch(state: State) -> None:
+    def save(state: State) -> None:
         if checkpoint:
             torch.save(vars(state), data := io.BytesIO())
             checkpoint.write(data.getvalue())
+
+    def on_epoch(state: State) -> None:
+        save(state)
         report(state.epochs[-1])
 
     loop = Loop(task, device)
     if loop.rank == 0:
         loop.on_step = _StepReporter(report, task.settings.batch_size)
         loop.on_epoch = on_epoch
-        if state:
+        loop.on_pause = save if checkpoint else None
+        if state and state.unfinished:
+            report(
+                f"Resuming epoch {len(state.epochs) + 1} after step {state.unfinished['steps']:,}."
+            )
+        elif state:
             report(f"Resuming after epoch {len(state.epochs)}.")
     return replace(loop.run(*shards, state), weights={}, optimizers=[])
 
@@ -92,7 +101,7 @@ def work(
 @contextmanager
 def showing_progress(objective: str) -> Iterator[Callable[[Progress], None]]:
     """Yield a function that shows a worker's reports on stderr."""
-    with progress.bar("Starting") as move_bar:
+    with progress.bar("Starting", is_logged=False) as move_bar:
 
         def show(report: Progress) -> None:
             match report:

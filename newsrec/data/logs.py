@@ -1,10 +1,11 @@
 """Logs that have been read and summarised: what training and evaluation take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -15,9 +16,12 @@ from newsbase.io.times import NEVER
 from newsbase.runner import Blocks, Runner
 from newsrec.data import schema
 from newsrec.data.negatives import RecentArticles, sightings
-from newsrec.data.sources import LogSource, between, read_together
+from newsrec.data.sources import LogSource, between, read_together, renumber
 from newsrec.data.summary import Summary
 
+ENOUGH_ARTICLES = 10_000
+"""Idle articles are kept to make up this many, since they still teach topics."""
+WORTH_RENUMBERING = 0.9
 Writer = Callable[[pa.Table], None]
 
 
@@ -110,6 +114,33 @@ class Logs:
                 f"{self.name} has no labels (such as N1-1 N2-0, or a column 'clicked'), so "
                 f"{consequence} If each row is a click, say --column impression_id="
             )
+
+    def without_idle_articles(self, met: Collection[int]) -> "Logs":
+        """Leave out the articles that are in no impression, and are not out before the last one.
+
+        They could be in no list, and encoding them is slow. `met` has the `article_keys` of any
+        that readers met before this log.
+        """
+        articles, summary = self.articles, self.summary
+        if len(articles) <= ENOUGH_ARTICLES:
+            return self
+        born = np.minimum(*(schema.milliseconds(articles[name]) for name in ("published", "added")))
+        kept = summary.met | (born < summary.end + 1000)
+        if len(met):
+            kept |= np.isin(schema.article_keys(articles), np.asarray(met))
+        idle = np.flatnonzero(~kept)
+        spare = max(ENOUGH_ARTICLES - int(kept.sum()), 0)
+        kept[idle[np.arange(spare) * len(idle) // max(spare, 1)]] = True
+        if kept.mean() > WORTH_RENUMBERING:
+            return self
+        new_rows = np.append(kept.cumsum() - 1, schema.MISSING).astype(np.int32)
+        counts = {name: getattr(summary, name)[kept] for name in ("shown", "read", "met")}
+        return replace(
+            self,
+            articles=articles.filter(kept).combine_chunks(),
+            rows=self.rows.amend(partial(renumber, rows=new_rows)),
+            summary=replace(summary, **counts),
+        )
 
     def with_negatives(self, runner: Runner) -> "Logs":
         """Draw non-clicks if the logs hold only clicks. Other logs are returned as they are."""

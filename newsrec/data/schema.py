@@ -86,6 +86,12 @@ def text_keys(texts: Iterable[str]) -> np.ndarray:
     return (np.frombuffer(b"".join(digests), "<u8") >> np.uint64(1)).astype(np.int64)
 
 
+def reader_keys(users: Iterable[str]) -> np.ndarray:
+    """Return a hash of each reader's id, or 0 for a reader without one."""
+    names = list(users)
+    return text_keys(names) * np.array(list(map(bool, names)), bool)
+
+
 def article_keys(articles: pa.Table) -> np.ndarray:
     """Return a hash of each article's id and title. An id alone is not enough: MIND reuses ids."""
     return text_keys(

@@ -102,12 +102,12 @@ def open_log(
     )
 
 
-def _renumber(block: pa.Table, rows: np.ndarray, number: int) -> pa.Table:
+def renumber(block: pa.Table, rows: np.ndarray, number: int = 0) -> pa.Table:
+    """Give each article its new row, and each position the `number` of its log."""
     columns = dict(zip(block.column_names, block.columns, strict=True))
     for name in ("history", "candidates"):
         lists = Ragged.from_arrow(block[name])
-        renumbered = lists.like(rows[lists.values]).to_arrow()
-        columns[name] = pc.if_else(block[name].is_valid(), renumbered, None)
+        columns[name] = lists.like(rows[lists.values]).to_arrow(block[name].is_valid().to_numpy())
     return pa.table(columns | {"position": pc.add(block["position"], number << SOURCE_BITS)})
 
 
@@ -126,7 +126,7 @@ def _over_shared_articles(
     renumbered = []
     for number, log in enumerate(logs):
         rows = np.append(new_rows[number], schema.MISSING).astype(np.int32)  # -1 indexes the last
-        renumbered.append(log.map(partial(_renumber, rows=rows, number=number)))
+        renumbered.append(log.map(partial(renumber, rows=rows, number=number)))
     return stacked.take(first).combine_chunks(), renumbered
 
 

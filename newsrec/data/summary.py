@@ -25,6 +25,8 @@ class Summary:
     """For each article row, how often it is a candidate."""
     read: np.ndarray
     """For each article row, how often it is in a history."""
+    met: np.ndarray
+    """For each article row, whether any impression has it, even one before `since`."""
     seconds: np.ndarray
     """The seconds since 1970 in which impressions happen, in rising order."""
     per_second: np.ndarray
@@ -39,7 +41,10 @@ class Summary:
         tallied = [name for name in TALLIES if name in impressions.column_names]
         tallies = {name: impressions[name].to_numpy().sum() for name in tallied}
         earliest, earlier = int(times.min(initial=NEVER)), times < since
+        met = np.zeros(articles + 1, bool)  # MISSING marks the spare last place
         if earlier.any():
+            for name in "history", "candidates":
+                met[Ragged.from_arrow(impressions[name].filter(earlier)).values] = True
             impressions, times = impressions.filter(~earlier), times[~earlier]
         outcomes = Outcomes.of(impressions)
         candidates, clicks = outcomes.candidates, outcomes.clicks.lengths
@@ -68,6 +73,7 @@ class Summary:
             distinct(pl.Series(impressions["user"]).hash().to_numpy()),
             shown[1:],
             read[1:],
+            met[:-1] | (shown[1:] + read[1:] > 0),
             *np.unique(times // 1000, return_counts=True),
             earliest,
         )
@@ -82,6 +88,7 @@ class Summary:
             distinct(np.concatenate([part.users for part in parts])),
             sum((part.shown for part in parts[1:]), parts[0].shown),
             sum((part.read for part in parts[1:]), parts[0].read),
+            np.logical_or.reduce([part.met for part in parts]),
             totals["at"].to_numpy(),
             totals["size"].to_numpy(),
             min(part.earliest for part in parts),

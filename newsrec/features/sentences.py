@@ -1,4 +1,4 @@
-"""A title as one vector."""
+"""A title for a sentence encoder: as its vector, or as its tokens."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from newsbase.errors import InputError
 from newsbase.ragged import Ragged, flat
 from newsbase.text.hashing import HashedWords
 from newsbase.text.sentences import SentenceEncoder, encoder_files, encoder_of
@@ -42,3 +43,18 @@ class Sentences:
     @classmethod
     def load(cls, settings: SentenceSettings, files: Mapping[str, bytes]) -> "Sentences":
         return cls(encoder_of(files))
+
+
+class EncoderInputs(Sentences):
+    """A title as the tokens of a pretrained encoder, for a model that trains the encoder."""
+
+    encoder: SentenceEncoder
+
+    @classmethod
+    def create(cls, settings: SentenceSettings, articles: pa.Table, apply: Apply) -> "Sentences":
+        if settings.encoder == "words":
+            raise InputError("This model fine-tunes a pretrained encoder, so it cannot be `words`.")
+        return super().create(settings, articles, apply)
+
+    def extract(self, articles: pa.Table, apply: Apply) -> Ragged:
+        return self.encoder.tokenize(articles["title"].to_pylist())

@@ -9,9 +9,13 @@ from newsrec.models import (
     dssm,
     gru,
     libfm,
+    lstur,
+    miner,
+    naml,
     nrms,
     tanr,
     tanr_live,
+    tanr_plm,
     wide_deep,
 )
 from newsrec.models.base import RecModel
@@ -28,8 +32,12 @@ MODELS: dict[str, type[RecModel]] = {
     "dkn": dkn.Dkn,
     "gru": gru.Gru,
     "nrms": nrms.Nrms,
+    "naml": naml.Naml,
+    "lstur": lstur.Lstur,
+    "miner": miner.Miner,
     "tanr-basic": tanr.TanrBasic,
     "tanr": tanr.Tanr,
+    "tanr-plm": tanr_plm.TanrPlm,
     "tanr-live": tanr_live.TanrLive,
 }
 DEFAULT_MODEL = "tanr-live"

@@ -58,6 +58,8 @@ class RecModel(nn.Module):
     """The name of a unit-length encoding in which two reports of one story lie close."""
     candidates_per_call: ClassVar[int] = 2048
     """The most candidates per call of `score`. Raise it if a candidate needs little memory."""
+    knows_readers: ClassVar[bool] = False
+    """Whether it learns something about each reader, and so needs `Batch.readers`."""
 
     def __init__(self, settings: Any, extractors: Mapping[str, Any], topics: int) -> None:
         super().__init__()
@@ -72,6 +74,9 @@ class RecModel(nn.Module):
 
     def fit(self, articles: TrainingArticles) -> None:
         """Learn what needs no gradient loop. The weights may be those of an earlier model."""
+
+    def meet(self, readers: np.ndarray) -> None:
+        """If it `knows_readers`, make room for the `reader_keys` that training will bring."""
 
     def encode(self, features: dict[str, Packed]) -> Encodings:
         """Return named tensors with one row for each article."""
@@ -126,28 +131,32 @@ class TwoTower(RecModel):
     newcomer: Tensor
     """A parameter: the vector of a reader with no history."""
 
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
         """Return [B, D] reader vectors. An empty history's is ignored, but must be finite."""
         raise NotImplementedError
 
-    def queries(self, articles: Encodings, history: Packed) -> Tensor:
+    def queries(self, articles: Encodings, batch: Batch) -> Tensor:
         """Return [B, D] vectors whose products with the encoding `vector` are the scores."""
-        is_new = (history.lengths == 0)[:, None]
-        return torch.where(is_new, self.newcomer.detach(), self.readers(articles, history).float())
+        is_new = (batch.history.lengths == 0)[:, None]
+        return torch.where(is_new, self.newcomer.detach(), self.readers(articles, batch).float())
 
     def score(self, articles: Encodings, batch: Batch) -> Tensor:
-        return batch.candidates.dots(self.queries(articles, batch.history), articles["vector"])
+        return batch.candidates.dots(self.queries(articles, batch), articles["vector"])
 
     def loss(self, articles: Encodings, batch: TrainingBatch) -> Tensor:
-        # The newcomer learns from every click. That term adds 0, and trains nothing else.
-        shown = articles["vector"].detach()[batch.impressions.candidates.values]
-        fallback = click_loss(shown @ self.newcomer, batch)
-        return super().loss(articles, batch) + (fallback - fallback.detach())
+        return super().loss(articles, batch) + newcomer_loss(self.newcomer, articles, batch)
 
 
 def click_loss(scores: Tensor, batch: TrainingBatch) -> Tensor:
     """Return the mean of TANR's Eq. 5 and 6. The click is the first of a row's 1 + K candidates."""
     return -scores.float().view(batch.impressions.history.rows, -1).log_softmax(1)[:, 0].mean()
+
+
+def newcomer_loss(newcomer: Tensor, articles: Encodings, batch: TrainingBatch) -> Tensor:
+    """Return 0, with a gradient by which the newcomer, and nothing else, learns from all clicks."""
+    shown = articles["vector"].detach()[batch.impressions.candidates.values]
+    loss = click_loss(shown @ newcomer, batch)
+    return loss - loss.detach()
 
 
 def topic_loss(logits: Tensor, topics: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from newsbase.ragged import Ragged
-from newsbase.tensors import Packed
+from newsbase.tensors import Packed, tensor
 from newsrec.data.schema import MISSING
 
 
@@ -15,10 +15,13 @@ class Batch(NamedTuple):
 
     history: Packed
     candidates: Packed
+    readers: Tensor | None = None
+    """[B]: the `reader_keys`, for a model that `knows_readers`."""
 
     @staticmethod
-    def of(history: Ragged, candidates: Ragged) -> "Batch":
-        return Batch(Packed.of(history), Packed.of(candidates))
+    def of(history: Ragged, candidates: Ragged, readers: np.ndarray | None = None) -> "Batch":
+        keys = None if readers is None else tensor(readers)
+        return Batch(Packed.of(history), Packed.of(candidates), keys)
 
 
 class TrainingBatch(NamedTuple):

@@ -14,6 +14,7 @@ from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
 from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, TwoTower
+from newsrec.models.batches import Batch
 from newsrec.models.layers import WordConvolution, WordVectors, distinct_words, max_of
 
 WINDOWS = (2, 3, 4)
@@ -54,5 +55,6 @@ class Cnn(TwoTower):
         vectors = dropout(self.words(words), self.settings.dropout, self.training)
         return {"vector": self.cnn(vectors, titles)}
 
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
+        history = batch.history
         return max_of(history, articles["vector"].index_select(0, history.values))

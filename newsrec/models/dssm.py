@@ -15,6 +15,7 @@ from newsbase.tensors import Packed
 from newsrec.kernels.ops import dropout
 from newsrec.models.bags import Bag, BagSettings
 from newsrec.models.base import Encodings, TwoTower
+from newsrec.models.batches import Batch
 from newsrec.models.layers import mean_of
 
 GAMMA = 5
@@ -46,5 +47,6 @@ class Dssm(TwoTower):
         words = dropout(self.words(features), self.settings.dropout, self.training)
         return {"words": words, "vector": self._semantic(words)}
 
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
+        history = batch.history
         return GAMMA * self._semantic(mean_of(history, articles["words"]))

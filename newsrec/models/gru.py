@@ -17,7 +17,8 @@ from newsrec.data.schema import NO_TOPIC
 from newsrec.features.terms import TermSettings
 from newsrec.models.bags import Bag, weighted_terms
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.batches import TrainingBatch
+from newsrec.models.batches import Batch, TrainingBatch
+from newsrec.models.layers import last_state
 
 REBUILT_WORDS = 3_000
 REBUILT_ARTICLES = 256
@@ -48,12 +49,8 @@ class Gru(TwoTower):
     def encode(self, features: dict[str, Packed]) -> Encodings:
         return {"vector": self.encoder(features).tanh().detach()}
 
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
-        with torch.autocast(history.values.device.type, enabled=False):
-            states = self.gru(articles["vector"][history.padded()[0]])[0]
-        return states[
-            torch.arange(history.rows, device=states.device), (history.lengths - 1).clamp(min=0)
-        ]
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
+        return last_state(self.gru, batch.history, articles["vector"])
 
     def forward(self, batch: TrainingBatch) -> Tensor:
         terms, x = weighted_terms(batch.features)

@@ -3,13 +3,14 @@
 from itertools import pairwise
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from newsbase.tensors import Packed, tensor
 from newsbase.training.optimizer import WordTable
-from newsrec.features.tokens import Tokens
-from newsrec.kernels.ops import GatherSum, linear
+from newsrec.features.tokens import Tokens, TokenSettings
+from newsrec.kernels.ops import GatherSum, dropout, linear
 from newsrec.kernels.word_pooling import FusedPooling
 
 
@@ -114,10 +115,67 @@ def distinct_words(titles: Packed) -> tuple[Tensor, Packed]:
     return titles.distinct, titles._replace(values=titles.among_distinct)
 
 
+class TitleSettings(TokenSettings):
+    """The settings of a `TitleEncoder`."""
+
+    epochs: int = Field(5, ge=1)
+    patience: int = Field(3, ge=1)
+    filters: int = Field(400, ge=1, le=4096)
+    """The size of news and user vectors."""
+    window: int = Field(3, ge=1, le=9)
+    attention_size: int = Field(200, ge=1, le=4096)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    """On word vectors and news vectors."""
+
+
+class TitleEncoder(nn.Module):
+    """TANR's news encoder, for the models that share it: word vectors, a CNN and attention."""
+
+    def __init__(self, tokens: Tokens, settings: TitleSettings) -> None:
+        super().__init__()
+        self.dropout = settings.dropout
+        self.words = WordVectors(tokens)
+        self.convolution = WordConvolution(self.words.width, settings.filters, settings.window)
+        self.attention = Attention(settings.filters, settings.attention_size)
+
+    def pool(self, vectors: Tensor, texts: Packed) -> Tensor:
+        """Vectors [W, E] of distinct words, and N texts of them -> [N, filters]."""
+        convolved = self.convolution(dropout(vectors, self.dropout, self.training), texts)
+        return dropout(pool_words(texts, convolved, self.attention), self.dropout, self.training)
+
+    def forward(self, titles: Packed) -> Tensor:
+        words, titles = distinct_words(titles)
+        return self.pool(self.words(words), titles)
+
+
+def last_state(
+    gru: nn.GRU, history: Packed, vectors: Tensor, start: Tensor | None = None
+) -> Tensor:
+    """Run a GRU over each history's vectors, from `start` or zeros, and return its last state."""
+    read = F.embedding(history.padded()[0], vectors.float())
+    with torch.autocast(vectors.device.type, enabled=False):
+        states = gru(read, None if start is None else start[None].float())[0]
+    rows = torch.arange(history.rows, device=states.device)
+    return states[rows, (history.lengths - 1).clamp(min=0)]
+
+
+def by_length(rows: Packed, groups: int) -> list[tuple[Tensor, int]]:
+    """Return groups of rows of similar length, and the length to which each is padded."""
+    order = rows.lengths.argsort(stable=True)
+    if not order.is_cpu:  # reading the lengths would stall a GPU
+        return [(order, rows.longest)]
+    return [(group, max(int(rows.lengths[group[-1]]), 1)) for group in order.chunk(groups)]
+
+
 def perceptron(*sizes: int) -> nn.Sequential:
     """Return linear layers of these sizes, with ReLU between them."""
     layers = [each for pair in pairwise(sizes) for each in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
+
+
+def attended(history: Packed, logits: Tensor, vectors: Tensor) -> Tensor:
+    """Return each history's vectors as [B, D], weighed by the softmax of their articles' logits."""
+    return history.pool(vectors, history.softmax(logits.index_select(0, history.values)))
 
 
 def mean_of(history: Packed, vectors: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
 from newsrec.kernels.ops import dropout, linear
 from newsrec.models.base import Encodings, TwoTower
-from newsrec.models.layers import Attention, WordVectors, distinct_words
+from newsrec.models.batches import Batch
+from newsrec.models.layers import Attention, WordVectors, by_length, distinct_words
 
 GROUPS = 4
 
@@ -35,14 +36,6 @@ class NrmsSettings(TokenSettings):
         return self
 
 
-def _by_length(rows: Packed) -> list[tuple[Tensor, int]]:
-    """Return groups of rows of similar length, and the length to which each is padded."""
-    order = rows.lengths.argsort(stable=True)
-    if not order.is_cpu:  # reading the lengths would stall a GPU
-        return [(order, rows.longest)]
-    return [(group, max(int(rows.lengths[group[-1]]), 1)) for group in order.chunk(GROUPS)]
-
-
 class SelfAttention(nn.Module):
     """Self-attention within each row, then additive attention to one vector."""
 
@@ -57,7 +50,7 @@ class SelfAttention(nn.Module):
         """The values of `rows` pick among `vectors`, each of which is projected once."""
         projected, (index, mask) = linear(vectors, self.project.weight, None), rows.padded()
         mask[:, 0] = True  # an empty row must attend to something
-        groups, pooled = _by_length(rows), []
+        groups, pooled = by_length(rows, GROUPS), []
         for group, length in groups:
             real, x = mask[group, :length], F.embedding(index[group, :length], projected).float()
             q, k, v = x.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # [R, heads, L, D]
@@ -91,7 +84,8 @@ class Nrms(TwoTower):
             )
         }
 
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
+        history = batch.history
         read = articles["vector"].index_select(0, F.pad(history.values, (0, 1)))  # never empty
         places = torch.arange(len(history.values), device=read.device)
         return self.user_encoder(read, history._replace(values=places))

@@ -1,13 +1,14 @@
 """Calling a model: to encode articles, and to score candidates from their text or their signals."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 
 from newsbase.ragged import Ragged
 from newsbase.tensors import tensor, to_device
-from newsrec.data.schema import MISSING
+from newsrec.data.schema import MISSING, reader_keys
 from newsrec.models.base import Encodings, Question, RecModel, SignalModel
 from newsrec.models.batches import Batch, features_of, recent_history
 
@@ -40,8 +41,13 @@ def _similar_sizes(lengths: np.ndarray, candidates: int) -> Iterator[np.ndarray]
 
 
 @torch.inference_mode()
-def score(model: RecModel, articles: Encodings, history: Ragged, candidates: Ragged) -> Ragged:
-    """Score the candidates. A missing article is left out of a history, and otherwise gets -inf."""
+def score(
+    model: RecModel, articles: Encodings, history: Ragged, candidates: Ragged, users: Any
+) -> Ragged:
+    """Score the candidates. A missing article is left out of a history, and otherwise gets -inf.
+
+    `users` holds the readers' ids, as an array of NumPy or Arrow.
+    """
     known = candidates.values != MISSING
     scores = np.full(len(known), -np.inf, np.float32)
     if not known.any():
@@ -49,9 +55,11 @@ def score(model: RecModel, articles: Encodings, history: Ragged, candidates: Rag
     device = next(iter(articles.values())).device
     history, shown = recent_history(history, model.settings.history), candidates.where(known)
     places = shown.like(np.flatnonzero(known))
+    keys = reader_keys(np.asarray(users)) if model.knows_readers else None
     for rows in _similar_sizes(shown.lengths, model.candidates_per_call):
         at = places.take(rows)
-        batch = Batch.of(history.take(rows), at.like(candidates.values[at.values]))
+        readers = None if keys is None else keys[rows]
+        batch = Batch.of(history.take(rows), at.like(candidates.values[at.values]), readers)
         scores[at.values] = model.score(articles, to_device(batch, device)).cpu().numpy()
     return candidates.like(scores)
 

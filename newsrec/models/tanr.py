@@ -11,66 +11,38 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from newsbase.tensors import Packed
-from newsrec.features.tokens import TokenSettings
 from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, ScoreParts, TwoTower, topic_loss
 from newsrec.models.batches import Batch, TrainingBatch
 from newsrec.models.layers import (
     Attention,
+    TitleSettings,
     WordConvolution,
     WordVectors,
+    attended,
     distinct_words,
     pool_words,
 )
 
 
-class TanrSettings(TokenSettings):
-    epochs: int = Field(5, ge=1)
-    patience: int = Field(3, ge=1)
-    filters: int = Field(400, ge=1, le=4096)
-    """The size of news and user vectors."""
-    window: int = Field(3, ge=1, le=9)
-    attention_size: int = Field(200, ge=1, le=4096)
+class TanrSettings(TitleSettings):
     word_attention: bool = True
     """If false, a title is the mean of its words."""
     news_attention: bool = True
     """If false, a reader is the mean of their clicks."""
     topic_weight: float = Field(0.2, ge=0)
     """λ: the weight of the topic loss."""
-    dropout: float = Field(0.2, ge=0, lt=1)
-    """On word vectors and news vectors."""
 
 
-class Tanr(TwoTower):
-    Settings = TanrSettings
-    settings: TanrSettings
-    features = ("tokens",)
+class TopicAware(TwoTower):
+    """The paper from Eq. 3 on, over any encoder that gives `vector` and `attention`."""
+
+    settings: Any
+    topic_predictor: nn.Linear | None
     candidates_per_call = 1 << 16
 
-    def __init__(self, settings: TanrSettings, extractors: Mapping[str, Any], topics: int) -> None:
-        super().__init__(settings, extractors, topics)
-        filters, size = settings.filters, settings.attention_size
-        self.words = WordVectors(extractors["tokens"])
-        self.convolution = WordConvolution(self.words.width, filters, settings.window)
-        self.word_attention = Attention(filters, size, settings.word_attention)
-        self.news_attention = Attention(filters, size, settings.news_attention)
-        self.topic_predictor = (
-            nn.Linear(filters, topics) if topics and settings.topic_weight else None
-        )
-        self.newcomer = nn.Parameter(torch.zeros(filters))
-
-    def encode(self, features: dict[str, Packed]) -> Encodings:
-        words, titles = distinct_words(features["tokens"])
-        e = dropout(self.words(words), self.settings.dropout, self.training)  # [W, E]
-        c = self.convolution(e, titles)  # [T, F]
-        r = pool_words(titles, c, self.word_attention)  # ReLU, and Eq. 1, 2: [N, F]
-        r = dropout(r, self.settings.dropout, self.training)
-        # Eq. 3 depends on the article alone, so it is not repeated for every reader.
-        return {"vector": r, "attention": self.news_attention(r)}
-
-    def readers(self, articles: Encodings, history: Packed) -> Tensor:
-        alpha = history.softmax(articles["attention"].index_select(0, history.values))  # Eq. 4
-        return history.pool(articles["vector"], alpha)  # [B, F]
+    def readers(self, articles: Encodings, batch: Batch) -> Tensor:
+        return attended(batch.history, articles["attention"], articles["vector"])  # Eq. 4
 
     def topic_logits(self, articles: Encodings) -> Tensor | None:
         if self.topic_predictor is None:
@@ -92,6 +64,33 @@ class Tanr(TwoTower):
         clicks = torch.einsum("chf,cf->ch", vectors[read[candidates.owner]], shown)
         appeal = (history.lengths == 0)[candidates.owner] * (shown @ self.newcomer)
         return ScoreParts(clicks * alpha[candidates.owner], {"general_appeal": appeal})
+
+
+class Tanr(TopicAware):
+    Settings = TanrSettings
+    settings: TanrSettings
+    features = ("tokens",)
+
+    def __init__(self, settings: TanrSettings, extractors: Mapping[str, Any], topics: int) -> None:
+        super().__init__(settings, extractors, topics)
+        filters, size = settings.filters, settings.attention_size
+        self.words = WordVectors(extractors["tokens"])
+        self.convolution = WordConvolution(self.words.width, filters, settings.window)
+        self.word_attention = Attention(filters, size, settings.word_attention)
+        self.news_attention = Attention(filters, size, settings.news_attention)
+        self.topic_predictor = (
+            nn.Linear(filters, topics) if topics and settings.topic_weight else None
+        )
+        self.newcomer = nn.Parameter(torch.zeros(filters))
+
+    def encode(self, features: dict[str, Packed]) -> Encodings:
+        words, titles = distinct_words(features["tokens"])
+        e = dropout(self.words(words), self.settings.dropout, self.training)  # [W, E]
+        c = self.convolution(e, titles)  # [T, F]
+        r = pool_words(titles, c, self.word_attention)  # ReLU, and Eq. 1, 2: [N, F]
+        r = dropout(r, self.settings.dropout, self.training)
+        # Eq. 3 depends on the article alone, so it is not repeated for every reader.
+        return {"vector": r, "attention": self.news_attention(r)}
 
 
 class TanrBasicSettings(TanrSettings):

@@ -8,11 +8,11 @@ then fits the network to what they leave, and its gate opens only if validation 
 
 import copy
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from scipy import optimize
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -81,6 +81,15 @@ class TanrLiveSettings(SentenceSettings):
     """About the most clicks on shown articles to learn from. The counts use every event."""
     training_lists: int = Field(20_000, ge=0)
     """About the most shortlists of the catalogue to learn from."""
+    base_model: str | None = None
+    """The folder of a trained model of text, such as `tanr-plm`, whose score becomes a signal."""
+
+    @model_validator(mode="after")
+    def _with_base_score(self) -> Self:
+        """`base_score` is among the signals exactly if there is a base model."""
+        others = [name for name in self.signals if name != "base_score"]
+        self.signals[:] = [*others, "base_score"] if self.base_model else others
+        return self
 
     @field_validator("signals", mode="before")
     @classmethod

@@ -34,6 +34,13 @@ class UnknownArticle(InputError):
     """There is no such article, or it is under embargo."""
 
 
+def _name_of(asker: Asker, reader: Reader | None) -> str:
+    """Return the reader's id. After an erasure, no model may find what it learned under that id."""
+    if reader:
+        return "" if reader.erased else reader.name
+    return asker.user if isinstance(asker.user, str) else ""
+
+
 @dataclass
 class Edition:
     """All that scores and lists are made from. It holds until the catalogue changes."""
@@ -146,7 +153,8 @@ class Edition:
         memory.recollections[is_mute, SINCE_CLICKED] = np.inf
         contexts = [context_text(asker.placement, asker.context) for asker in askers]
         times = np.full(len(askers), self.moment.time)
-        return Requests(times, history, memory, context_codes(contexts))
+        users = np.array(list(map(_name_of, askers, readers)), object)
+        return Requests(times, history, memory, context_codes(contexts), users)
 
     def score(self, requests: Requests, ids: Sequence[Sequence[str]]) -> list[list[float | None]]:
         """Score each request's candidates. One that is unknown or not open gets None."""

@@ -46,4 +46,4 @@ class Encoded:
             columns["published"],
             columns["added"],
         )
-        return Scorer(self.ranker.model, articles)
+        return self.ranker.scorer_over(articles)

@@ -11,10 +11,10 @@ import torch
 
 from newsbase.io.times import HOUR
 from newsbase.ragged import Ragged, distinct
-from newsbase.tensors import Packed
 from newsrec.data.schema import MISSING
 from newsrec.kernels.listing import follower_shares, nearest_among, top
 from newsrec.models.base import TwoTower
+from newsrec.models.batches import Batch
 from newsrec.models.tanr_live import TanrLive
 from newsrec.recommend.interests import Interests
 from newsrec.scorer import Scorer
@@ -75,6 +75,12 @@ class Moment:
     def live(self) -> np.ndarray:
         is_listed = self.age >= 0 if self.listed is None else self.listed
         return is_listed & self.scorer.articles.is_titled
+
+    @cached_property
+    def few_live_rows(self) -> np.ndarray | None:
+        """The live rows, if they are so few that gathering them costs less than visiting all."""
+        rows = np.flatnonzero(self.live)
+        return rows if 3 * len(rows) < len(self.live) else None
 
     @cached_property
     def newness(self) -> np.ndarray:
@@ -139,17 +145,24 @@ def read_next(moment: Moment, history: np.ndarray, allowed: np.ndarray, count: i
 
 
 def _likeness(moment: Moment, aims: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-    """Yield the products of each reader's aims with all articles, by coarse vectors if there are.
+    """Yield the products of each reader's aims with live articles, by coarse vectors if there are.
 
     Several readers share one product of matrices, which halves its cost.
     """
-    articles, model = moment.scorer.articles, moment.scorer.model
+    articles, model, rows = moment.scorer.articles, moment.scorer.model, moment.few_live_rows
+    vectors = articles.array(
+        "coarse" if isinstance(model, TanrLive) else moment.scorer.story_encoding
+    )
     for start in range(0, len(aims), SEARCHED_AT_ONCE):
         some = Ragged.from_arrays(aims[start : start + SEARCHED_AT_ONCE])
+        queries = some.values
         if isinstance(model, TanrLive):
-            found = some.values @ model.headlines.directions.numpy() @ articles.array("coarse").T
+            queries = queries @ model.headlines.directions.numpy()
+        if rows is None:
+            found = queries @ vectors.T
         else:
-            found = some.values @ articles.array(moment.scorer.story_encoding).T
+            found = np.zeros((len(queries), len(vectors)), np.float32)
+            found[:, rows] = (vectors.take(rows, 0) @ queries.T).T
         yield from map(some.like(found).__getitem__, range(len(some)))
 
 
@@ -166,7 +179,8 @@ def _filling(moment: Moment, interests: Interests, allowed: np.ndarray, count: i
     model, articles = moment.scorer.model, moment.scorer.articles
     if isinstance(model, TwoTower):
         history = Ragged.from_arrays([interests.history[-model.settings.history :]])
-        query = model.queries(articles.encodings, Packed.of(history)).numpy()
+        anyone = Batch.of(history, history, readers=np.zeros(1, np.int64))
+        query = model.queries(articles.encodings, anyone).numpy()
         return _top(query @ articles.array("vector").T, allowed, count)
     if len(interests.history):
         aim = interests.overall[None]

@@ -259,6 +259,12 @@ class SavedCounts:
     def of(counts: Counts, keys: np.ndarray, time: int) -> "SavedCounts":
         return SavedCounts(counts.without_faded(time, SavedCounts.MOST_FOLLOWS), keys, time)
 
+    @property
+    def met(self) -> np.ndarray:
+        """The keys of the articles that some reader has met."""
+        numbers = np.arange(len(self.keys))
+        return self.keys[self.counts.first_seen_before(numbers, NEVER - 1) != NEVER]
+
     def places_in(self, keys: np.ndarray) -> np.ndarray:
         """Return the place among `keys` of each saved article, or MISSING."""
         _, saved, given = np.intersect1d(self.keys, keys, return_indices=True)

@@ -362,6 +362,12 @@ def shared_tags(e: Evidence) -> np.ndarray:
     return np.sqrt(e.tag_matches)
 
 
+@signal("history", helps=True)
+def base_score(e: Evidence) -> np.ndarray:
+    """The score of the model that the setting `base_model` names."""
+    return e.base_scores(e.history) if e.base_scores else np.zeros(len(e.candidates.values))
+
+
 GROUPS = {
     group: [name for name, each in SIGNALS.items() if each.group == group]
     for group in dict.fromkeys(each.group for each in SIGNALS.values())

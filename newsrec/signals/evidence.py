@@ -1,6 +1,6 @@
 """All that is known about some candidates at their moment. Signals are formulas over this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -81,6 +81,8 @@ class Requests(NamedTuple):
     memory: Memory
     context: np.ndarray
     """From `context_codes`."""
+    users: np.ndarray
+    """The readers' ids, with empty text for a reader without one."""
 
     @staticmethod
     def of(impressions: pa.Table) -> "Requests":
@@ -91,12 +93,12 @@ class Requests(NamedTuple):
             history.where(history.values != MISSING),
             Memory.of(impressions),
             context_codes(impressions["context"]),
+            impressions["user"].to_numpy(),
         )
 
     def take(self, rows: np.ndarray) -> "Requests":
-        return Requests(
-            self.times[rows], self.history.take(rows), self.memory.take(rows), self.context[rows]
-        )
+        history, memory = self.history.take(rows), self.memory.take(rows)
+        return Requests(self.times[rows], history, memory, self.context[rows], self.users[rows])
 
 
 class Reach(NamedTuple):
@@ -125,6 +127,8 @@ class Evidence:
     articles: Articles
     counts: Counts
     reach: Reach
+    base_scores: Callable[[Ragged], np.ndarray] | None = None
+    """Given the histories, it returns the base model's scores, if there is such a model."""
 
     def spread(self, by_request: np.ndarray) -> np.ndarray:
         """Repeat each request's value for each of its candidates."""

@@ -23,6 +23,8 @@ def from_articles(
     """Return a ranker that has learned the articles' topics and words, and a training report."""
     if not issubclass(MODELS[recipe.name], SignalModel):
         raise InputError(f"{recipe.name} learns only from clicks. Give logs, or use tanr-live.")
+    if recipe.base:
+        raise InputError("The weight of base_model is learned from logs. Give some.")
     if recipe.previous:
         raise InputError("--from continues a model on new logs. Give some.")
     ranker = Ranker.start(recipe.name, recipe.settings, articles, None, apply)[0]

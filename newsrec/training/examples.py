@@ -7,7 +7,7 @@ import pyarrow as pa
 from newsbase.ragged import Ragged
 from newsbase.tensors import tensor
 from newsbase.training.batching import TOGETHER
-from newsrec.data.schema import MISSING, PLACE_BITS, Outcomes
+from newsrec.data.schema import MISSING, PLACE_BITS, Outcomes, reader_keys
 from newsrec.models.batches import Batch, TrainingBatch, features_of, recent_history
 
 
@@ -25,7 +25,7 @@ def clicks_first(outcomes: Outcomes, ignored: Ragged) -> tuple[np.ndarray, Ragge
     return owners, Ragged(places, others.offsets + np.arange(len(clicks) + 1))
 
 
-def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
+def click_rows(impressions: pa.Table, history_limit: int, with_readers: bool = False) -> pa.Table:
     """Return one row per click, with its history, and the click and non-clicks as candidates.
 
     `shuffle` is a hash by which to sort the rows into a repeatable random order. An impression's
@@ -45,6 +45,8 @@ def click_rows(impressions: pa.Table, history_limit: int) -> pa.Table:
         "history": history.take(owner).to_arrow(),
         "candidates": chosen.like(shown.values[chosen.values]).to_arrow(),
     }
+    if with_readers:
+        columns["reader"] = reader_keys(impressions["user"].to_pylist())[owner]
     return pa.table(columns)
 
 
@@ -80,8 +82,9 @@ def training_batch(
     drawn = draw(pool, negatives, rng).reshape(-1)
     candidates = Ragged(pool.values[drawn], np.arange(len(rows) + 1) * (1 + negatives))
     articles, history, candidates = compact(Ragged.from_arrow(rows["history"]), candidates)
+    readers = rows["reader"].to_numpy() if "reader" in rows.column_names else None
     return TrainingBatch(
         features_of(features, articles),
         tensor(topics[articles]),
-        Batch.of(history, candidates),
+        Batch.of(history, candidates, readers),
     )

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from newsbase.ragged import Ragged, distinct
 from newsbase.runner import Blocks, Runner
 from newsbase.training.job import Job
 from newsbase.training.loop import Task
-from newsrec.data.schema import MISSING, article_keys
+from newsrec.data.logs import Logs
+from newsrec.data.schema import MISSING, article_keys, reader_keys
 from newsrec.features import EXTRACTORS
 from newsrec.models import MODELS
 from newsrec.models.base import SignalModel
@@ -26,8 +26,9 @@ from newsrec.training.split import Split
 from newsrec.training.task import RecTask
 
 
-def warm_cache(recipes: Sequence[Recipe], runner: Runner, *articles: pa.Table) -> None:
+def warm_cache(recipes: Sequence[Recipe], runner: Runner, *logs: Logs) -> None:
     """Tokenise and encode the titles once, so that parallel runs do not each do it."""
+    articles = [each.without_idle_articles(()).articles for each in logs]
     wanted = {name: recipe.settings for recipe in recipes for name in MODELS[recipe.name].features}
     for name, settings in wanted.items():
         extractor = EXTRACTORS[name].create(settings, articles[0], runner.apply)
@@ -47,11 +48,29 @@ def _candidates(impressions: Blocks) -> np.ndarray:
     return rows[rows != MISSING]
 
 
+def _unseen_period(base: Ranker) -> str:
+    end = np.datetime64(base.counts.time // 1000, "s")
+    return (
+        f" Only those after the base model's logs count, which end at {end}Z. "
+        "Train it with an earlier --until."
+    )
+
+
 def plan(split: Split, recipe: Recipe, runner: Runner, refit: bool = False) -> Job[Ranker]:
     """Return the job that trains the recipe. With `refit` it ends with a pass over validation."""
+    if recipe.base:  # on its own training days, its score would seem far better than it is
+        split = split.after(recipe.base.counts.time, _unseen_period(recipe.base))
+    met = recipe.previous.counts.met if recipe.previous else ()
+    split = replace(split, logs=split.logs.without_idle_articles(met))
     logs, settings = split.logs, recipe.settings
     ranker, articles = Ranker.start(
-        recipe.name, settings, logs.articles, logs.summary, runner.apply, recipe.previous
+        recipe.name,
+        settings,
+        logs.articles,
+        logs.summary,
+        runner.apply,
+        recipe.previous,
+        recipe.base,
     )
     train, valid = (split.part(logs.impressions, valid) for valid in (False, True))
     seen = article_keys(logs.articles)[_candidates(logs.impressions if refit else train)]
@@ -69,8 +88,11 @@ def plan(split: Split, recipe: Recipe, runner: Runner, refit: bool = False) -> J
         task, replays = SignalTask(model), Replays.of(split, ranker, runner)
         train = valid = replays.rows(VALIDATED, valid=True, per_click=False)
     else:
-        task, rows = RecTask(model, articles), partial(click_rows, history_limit=settings.history)
-        train = train.map(rows).sort("shuffle")
+        if model.knows_readers:
+            keys = logs.impressions.gather(lambda b: reader_keys(b["user"].unique().to_pylist()))
+            model.meet(distinct(np.concatenate(list(keys))))
+        rows = partial(click_rows, history_limit=settings.history, with_readers=model.knows_readers)
+        task, train = RecTask(model, articles), train.map(rows).sort("shuffle")
         if refit:
             last = valid.map(rows).sort("shuffle")
 

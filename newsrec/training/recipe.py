@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from newsbase.errors import InputError
@@ -10,6 +11,7 @@ from newsbase.io.location import Place
 from newsbase.settings import TrainSettings, choose, model_and_settings
 from newsrec import formats
 from newsrec.models import DEFAULT_MODEL, MODELS
+from newsrec.models.base import SignalModel
 from newsrec.ranker import Ranker
 from newsrec.settings import PROTOCOL_SETTINGS, RecSettings
 
@@ -29,6 +31,17 @@ class Recipe:
     name: str
     settings: RecSettings
     previous: Ranker | None = None
+
+    @cached_property
+    def base(self) -> Ranker | None:
+        """The model whose score is a signal. A continued model keeps its own copy."""
+        if self.previous:
+            return self.previous.base
+        if not (place := getattr(self.settings, "base_model", None)):
+            return None
+        if isinstance((base := Ranker.load(place)).model, SignalModel):
+            raise InputError(f"base_model must be a model of text, such as tanr, not {base.name}.")
+        return base
 
     @staticmethod
     def of(name: str | None, values: Mapping[str, Any], previous: Place | None = None) -> "Recipe":

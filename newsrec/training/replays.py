@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from newsbase import progress
 from newsbase.runner import Blocks, Runner, Shared, boxed
-from newsrec.data.schema import Outcomes, lots
+from newsrec.data.schema import Outcomes, lots, milliseconds
 from newsrec.evaluation import contest
 from newsrec.models.base import Question
 from newsrec.ranker import Ranker
@@ -26,9 +26,11 @@ VALIDATED = 20_000
 def _sample(split: Split, training: int, validation: int, among: tuple[int, ...]) -> Marks:
     """Mark about these many impressions with a click, given how many each part has to draw from."""
     is_valid, shares = split.is_valid, (validation / among[1], training / among[0])
+    since = split.logs.since
 
     def is_drawn(impressions: pa.Table) -> np.ndarray:
         has_click = Outcomes.of(impressions).clicks.lengths > 0
+        has_click &= milliseconds(impressions["time"]) >= since
         return has_click & (lots(impressions) < np.where(is_valid(impressions), *shares))
 
     return is_drawn

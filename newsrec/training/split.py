@@ -54,6 +54,16 @@ class Split:
             part = split.part(logs.impressions, valid=True)
             times = part.gather(lambda block: int(milliseconds(block["time"]).min()))
             split = replace(split, valid_start=min(times, default=NEVER))
+        return split._counted(hint)
+
+    def after(self, time: int, hint: str) -> "Split":
+        """Return the split in which impressions before the time only feed the live signals."""
+        if time <= self.logs.summary.start:
+            return self
+        return replace(self, logs=replace(self.logs, since=time))._counted(hint)
+
+    def _counted(self, hint: str) -> "Split":
+        split, logs = replace(self, rankable=(), clicked=()), self.logs
         for is_valid, name in (False, "training"), (True, "validation"):
             part = split.part(logs.impressions, is_valid)
             rankable, clicked = sum(part.gather(_sizes), np.zeros(2, int)).tolist()

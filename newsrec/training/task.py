@@ -39,7 +39,7 @@ class RecTask:
         candidates.values[outcomes.candidates.values == MISSING] = MISSING
         device = next(self.model.parameters(), torch.empty(0)).device
         encodings = scoring.encode(self.model, self.articles.features, used.clip(0), device)
-        scores = scoring.score(self.model, encodings, history, candidates)
+        scores = scoring.score(self.model, encodings, history, candidates, rows["user"])
         metrics = ranking_metrics(scores, outcomes.clicked)[outcomes.rankable]
         return np.append(metrics.sum(0), len(metrics))
 

@@ -105,7 +105,7 @@ def compare(
     test = test.with_negatives(runner)
     base = next((recipe for recipe in recipes if recipe.name == "tanr"), recipes[-1])
     attention, weights = _ablations(base) if ablations and base.name == "tanr" else ({}, {})
-    warm_cache(recipes, runner, split.logs.articles, test.articles)
+    warm_cache(recipes, runner, split.logs, test)
     result = run_all(
         [
             *(each for r in recipes for each in seeded(r, seeds)),

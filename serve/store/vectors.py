@@ -17,6 +17,9 @@ from serve.store import dialects
 from serve.store.database import Database, Unavailable, pages
 from serve.store.tables import vectors
 
+ENCODED = ("title", "abstract", "entities", "topic", "subtopic", "tags")
+"""The fields of an article that some model encodes."""
+
 
 class VectorCache:
     def __init__(self, database: Database, ranker: Ranker) -> None:
@@ -29,7 +32,7 @@ class VectorCache:
         self.shapes = {name: probe[name].shape[1:] for name in sorted(probe)}
 
     def get(self, articles: pa.Table, apply: Apply = directly) -> Encodings:
-        texts = articles.select(["title", "abstract", "entities"]).to_pylist()
+        texts = articles.select(ENCODED).to_pylist()
         keys = text_keys(map(json.dumps, texts)).tolist()
         query = sa.select(vectors.c.content, vectors.c.data).where(vectors.c.model == self.version)
         data = {

@@ -11,9 +11,10 @@ from keygen.evaluation.metrics import f1, hits
 from keygen.local import train
 from keygen.models import MODELS
 from keygen.spelling import SurfaceForms
+from newsbase.devices import CPU
 from newsbase.errors import InputError
 from newsbase.text.words import fold
-from newsbase.training.loop import CPU, uses_bf16
+from newsbase.training.loop import uses_bf16
 from tests.support import write_jsonl
 
 ODD = ["", " ", "！？", "利率", "Central Bank cuts rates", "央行" * 5000, "鑫垚犇", "a\u2028b\0"]

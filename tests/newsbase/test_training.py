@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from newsbase.errors import InputError
 from newsbase.runner import LocalBlocks
 from newsbase.settings import TrainSettings
-from newsbase.training.batching import Shard
+from newsbase.training import gradients
+from newsbase.training.batching import Shard, ahead
 from newsbase.training.loop import STEPS_PER_CHECK, Loop
 
 ROWS = Shard.of(LocalBlocks.of([pa.table({"x": np.linspace(0, 2, 40, dtype="f")})]))
@@ -94,3 +95,46 @@ def test_workers_take_equal_steps_and_no_row_is_dropped(total, workers, batch_si
         assert len(batches) == -(-total // batch_size)
         met += [x for batch in batches for x in batch["x"].to_pylist()]
     assert sorted(met) == list(range(total))
+
+
+def test_a_run_that_resumes_within_an_epoch_equals_an_unbroken_one():
+    saved, tasks = [], [Task(checkpoint_minutes=0) for _ in range(2)]
+    whole = Loop(tasks[0], on_pause=lambda state: saved.append(copy.deepcopy(state))).run(
+        ROWS, ROWS
+    )
+    state = saved[5]
+    assert (len(state.epochs), state.unfinished["steps"]) == (1, 2)
+    resumed = Loop(tasks[1]).run(ROWS, ROWS, state=state)
+    assert [e["loss"] for e in resumed.epochs] == pytest.approx([e["loss"] for e in whole.epochs])
+    assert tasks[0].model.value == tasks[1].model.value
+
+
+def gradient_after_one_step(**settings):
+    task = Task(**settings)
+    task.model.forward = lambda x: (x - task.model.value).square().mean()
+    Loop(task).epoch(Shard.of(LocalBlocks.of([pa.table({"x": np.arange(10, dtype="f")})])), 1)
+    return task.model.value.grad.item()
+
+
+@pytest.mark.parametrize("parts", [1, 3, 50])
+def test_accumulation_gives_the_gradient_of_the_whole_batch(parts):
+    assert gradient_after_one_step(accumulation=parts) == pytest.approx(-9)
+
+
+def test_gradients_are_clipped_to_a_length_with_their_sparse_ones():
+    assert gradient_after_one_step(clip=2) == pytest.approx(-2)
+    table, bias = torch.nn.Embedding(5, 1, sparse=True), torch.nn.Parameter(torch.zeros(()))
+    (table(torch.tensor([1, 1, 1])).sum() + 4 * bias).backward()
+    gradients.clip([table.weight, bias], 1)
+    assert (table.weight.grad.to_dense().sum(), bias.grad) == pytest.approx((0.6, 0.8))
+
+
+def test_the_step_size_warms_up():
+    settings = TrainSettings(learning_rate=1, warm_up=0.5)
+    assert [settings.rate(1, done, False) for done in (0.1, 0.5, 0.9)] == [0.2, 1, 1]
+
+
+def test_batches_that_are_built_ahead_keep_their_order_and_their_errors():
+    assert list(ahead(iter(range(20)))) == list(range(20))
+    with pytest.raises(ZeroDivisionError):
+        list(ahead(1 / n for n in (2, 1, 0)))

@@ -110,4 +110,4 @@ def test_it_trains_without_topics_and_loads_as_it_was_saved(name, logs, tmp_path
     assert np.isfinite(scores).all()
     assert scores == before.score(HISTORY, CANDIDATES, AT)
     suffixes = {path.suffix for path in (tmp_path / "model").rglob("*.*")}
-    assert suffixes == {".json", ".safetensors"}
+    assert suffixes - {".txt"} == {".json", ".safetensors"}

@@ -7,6 +7,7 @@ from newsrec.data.sources import read_logs
 from newsrec.data.summary import Summary
 from newsrec.kernels.ops import dropout
 from newsrec.models.base import click_loss, topic_loss
+from newsrec.models.batches import Batch
 from newsrec.ranker import Ranker
 from newsrec.training.examples import click_rows
 from newsrec.training.recipe import Recipe
@@ -73,7 +74,7 @@ def test_without_attention_a_reader_is_the_mean_of_their_clicks(logs):
     articles, history = model.encode(batch.features), batch.impressions.history
     row = history.lengths.argmax()
     mean = articles["vector"][history.values[history.owner == row]].mean(0)
-    torch.testing.assert_close(model.queries(articles, history)[row], mean)
+    torch.testing.assert_close(model.queries(articles, Batch(history, history))[row], mean)
     assert not any("attention" in name for name, _ in model.named_parameters())
 
 

@@ -1,6 +1,6 @@
 """The settings of the default model."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field
 
@@ -55,6 +55,8 @@ class HybridSettings(KeywordSettings):
             adapted["epochs"] = 2
         unset = {key: value for key, value in adapted.items() if key not in self.model_fields_set}
         return self.model_copy(update=unset)
+
+    runs_per_gpu: ClassVar[int] = 1
 
     def rate(self, epoch: int, done: float, is_refit: bool) -> float:
         if is_refit:

@@ -42,6 +42,7 @@ def evaluate(ranker: Ranker, logs: Logs, runner: Runner) -> tuple[dict[str, Any]
     logs.check_labelled("nothing can be measured. `newsdesk rec predict` ranks it.")
     if not logs.summary.rankable:
         raise InputError(f"{logs.name}: no impression has both a click and a non-click.")
+    logs = logs.without_idle_articles(ranker.counts.met)
     scorer = ranker.scorer(logs.articles, runner.apply)
     shared = runner.share((scorer, ranker.untrained(scorer, logs.articles, runner.apply)))
     evaluator = Evaluator.of(logs.articles, np.isin(article_keys(logs.articles), ranker.seen))

@@ -28,6 +28,7 @@ def _lines(block: pa.Table, scores: Ragged) -> pa.Table:
 
 
 def _ranked(ranker: Ranker, logs: Logs, runner: Runner) -> Blocks:
+    logs = logs.without_idle_articles(ranker.counts.met)
     scorer = runner.share(ranker.scorer(logs.articles, runner.apply))
 
     def by_signals(window: Window) -> Iterator[pa.Table]:
@@ -35,8 +36,9 @@ def _ranked(ranker: Ranker, logs: Logs, runner: Runner) -> Blocks:
             yield _lines(block, scores["model"])
 
     def by_text(block: pa.Table) -> pa.Table:
-        lists = (Ragged.from_arrow(block[name]) for name in ("history", "candidates"))
-        return _lines(block, scoring.score(scorer().model, scorer().articles.encodings, *lists))
+        history, candidates = (Ragged.from_arrow(block[name]) for name in ("history", "candidates"))
+        model, encodings = scorer().model, scorer().articles.encodings
+        return _lines(block, scoring.score(model, encodings, history, candidates, block["user"]))
 
     if isinstance(ranker.model, SignalModel):
         return replay_under_protocol(logs, ranker, scorer, runner).map(by_signals, scorer)
@@ -48,7 +50,9 @@ def predict(ranker: Ranker, logs: Logs, runner: Runner, out: Location) -> dict[s
     with out.replace() as file, ExitStack() as stack:
         if out.name.lower().endswith(".zip"):
             archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
-            file = stack.enter_context(archive.open("prediction.txt", "w"))
+            # EB-NeRD's leaderboard wants the plural.
+            name = "predictions.txt" if out.name.lower() == "predictions.zip" else "prediction.txt"
+            file = stack.enter_context(archive.open(name, "w"))
         write_lines(lines, file)
     counts = {name: logs.summary.counts[name] for name in ("impressions", "missing_candidates")}
     return about | counts | {"generated": logs.generated, "out": str(out)}
