@@ -7,8 +7,8 @@ takes the full softmax at every position, in fp32.
 """
 
 import sys
-import time
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,16 +16,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.limit import samples_per_second
-from keygen import KeywordGenerator
-from keygen.data.corpus import read_corpus
+from benchmarks.tasks import plain_rate, task_of
 from keygen.models.seq2seq.plain import Batch
-from keygen.training.recipe import Recipe
 from keygen.training.task import KeywordTask
+from newsbase.devices import CPU
 from newsbase.runner import LocalBlocks
 from newsbase.training.batching import Shard
 from newsbase.training.loop import Loop
 
-PAD, WARM_UP, STEPS = -1, 3, 40
+PAD, STEPS = -1, 40
 
 
 class Plain(nn.Module):
@@ -56,21 +55,17 @@ def multiplications(batch: Batch, width: int = 64, hidden: int = 128) -> float:
     )
 
 
+def plain_titles_per_second(task: KeywordTask, batches: list[Batch], device: torch.device) -> float:
+    plain = Plain(len(task.model.vocabulary)).to(device)
+    steps = plain_rate(plain, batches, lambda b: plain(b.titles.to(device), b.targets.to(device)))
+    return steps * len(batches[0].titles)
+
+
 def main(corpus: str) -> None:
-    rows, rng, name = read_corpus(corpus), np.random.default_rng(0), "seq2seq-attention"
-    task = KeywordTask(KeywordGenerator.start(name, Recipe.of(name, {}).settings, rows))
-    examples = task.model.examples(rows)
-    plain = Plain(len(task.model.vocabulary))
-    optimizer = torch.optim.Adam(plain.parameters())
-    some = islice(Shard.of(LocalBlocks.of([examples])).batches(64, rng), WARM_UP + STEPS)
-    batches = [task.batch(each, rng) for each in some]
-    for step, batch in enumerate(batches):
-        if step == WARM_UP:
-            started = time.perf_counter()
-        optimizer.zero_grad()
-        plain(batch.titles, batch.targets).backward()
-        optimizer.step()
-    baseline = 64 * STEPS / (time.perf_counter() - started)
+    (task, rows), rng = task_of("seq2seq-attention", Path(corpus), {}), np.random.default_rng(0)
+    examples = next(rows.tables())
+    batches = [task.batch(each, rng) for each in islice(Shard.of(rows).batches(64, rng), STEPS)]
+    baseline = plain_titles_per_second(task, batches, CPU)
     print(f"plain, fp32: {baseline:.0f} titles/s", flush=True)
     for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):
         task.model.settings = task.settings.model_copy(update={"precision": precision})

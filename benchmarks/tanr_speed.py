@@ -5,15 +5,13 @@ python -m benchmarks.tanr_speed LOGS
 
 import sys
 import tempfile
-import time
 from itertools import islice
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from benchmarks.limit import samples_per_second
-from benchmarks.textbook import PAD, Textbook, padded
+from benchmarks.textbook import textbook_rate
 from newsbase.devices import CPU
 from newsbase.runner import LocalBlocks
 from newsbase.settings import TrainSettings
@@ -30,7 +28,7 @@ from pipelines import rec
 from pipelines.runtime.session import session
 
 SIZES = {"embeddings": "random", "embedding_size": 300, "title_length": 20, "history": 50}
-WARM_UP, STEPS, EPOCHS = 2, 12, 3
+STEPS, EPOCHS = 14, 3
 
 
 def multiplications(batch: TrainingBatch) -> int:
@@ -46,23 +44,6 @@ def loop_rate(task: RecTask, clicks: Shard) -> float:
     return State(epochs).samples_per_second
 
 
-def textbook_rate(ranker: Ranker, packed: list[TrainingBatch]) -> float:
-    """In fp32 on all cores. Building its batches is not timed."""
-    batches = [padded(each, 50, 20) for each in packed]
-    model = Textbook(len(ranker.model.words.start), 300, 400, 200, len(ranker.topics), 0.2)
-    optimizer, samples = torch.optim.Adam(model.parameters()), 0
-    for step, (history, candidates, topics) in enumerate(batches):
-        if step == WARM_UP:
-            started, samples = time.perf_counter(), 0
-        scores, logits = model(history, candidates)
-        topic_loss = F.cross_entropy(logits.flatten(0, 1), topics.flatten(), ignore_index=PAD)
-        optimizer.zero_grad()
-        (-scores.log_softmax(1)[:, 0].mean() + 0.2 * topic_loss).backward()
-        optimizer.step()
-        samples += len(scores)
-    return samples / (time.perf_counter() - started)
-
-
 def main(logs: str) -> None:
     articles, impressions = read_logs(logs)
     settings, rng = Recipe.of("tanr", SIZES).settings, np.random.default_rng(0)
@@ -71,8 +52,8 @@ def main(logs: str) -> None:
     )
     task = RecTask(ranker.model, training)
     clicks = Shard.of(LocalBlocks.of([click_rows(impressions, 50)]))
-    batches = [task.batch(rows, rng) for rows in islice(clicks.batches(64, rng), WARM_UP + STEPS)]
-    baseline, weights = textbook_rate(ranker, batches), ranker.model.parameters()
+    batches = [task.batch(rows, rng) for rows in islice(clicks.batches(64, rng), STEPS)]
+    baseline, weights = textbook_rate(ranker.model, batches), ranker.model.parameters()
     print(f"textbook, fp32: {baseline:.1f} samples/s")
     print(f"all gradients: {sum(weight.nbytes for weight in weights) / 1e6:.1f} MB", flush=True)
     rate = loop_rate(task, clicks)

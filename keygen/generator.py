@@ -22,6 +22,7 @@ from keygen.models.base import Basis, KeywordModel, Proposal
 from keygen.settings import KeywordSettings
 from keygen.spelling import SurfaceForms, common_spellings, key_of
 from newsbase import tensors
+from newsbase.devices import best_device
 from newsbase.errors import InputError
 from newsbase.io.folder import Folder, files_in, save_model
 from newsbase.io.frames import is_data
@@ -69,6 +70,15 @@ class KeywordGenerator:
     def settings(self) -> KeywordSettings:
         return self.model.settings
 
+    @property
+    def has_network(self) -> bool:
+        return next(self.model.parameters(), None) is not None
+
+    def on_best_device(self) -> "KeywordGenerator":
+        """Move the model to a GPU, if there is one."""
+        self.model.to(best_device())
+        return self
+
     def can_read(self, title: str) -> bool:
         """Return whether training met the title's script. If not, it gets only its own words."""
         return can_read(self.scripts, title)
@@ -97,7 +107,9 @@ class KeywordGenerator:
         given: list[str | None] = [None] * len(titles) if abstracts is None else list(abstracts)
         if isinstance(abstracts, str) or len(given) != len(titles):
             raise InputError("Pass as many abstracts as titles, with None for one that has none.")
-        ranked = self.rank(titles_table(list(titles), given), k or self.depth)
+        # Weights that are no chances are chosen from the top, so the rest need not be spelled.
+        depth = self.depth if self.model.calibrated else self.settings.max_keywords
+        ranked = self.rank(titles_table(list(titles), given, self.model.reads_words), k or depth)
         return ranked if k else list(map(self.choose, ranked))
 
     @property

@@ -55,15 +55,16 @@ class SurfaceForms:
         self._places = [i for i, character in enumerate(title) if character != " "]
         self._squeezed = fold(title).replace(" ", "")
 
+    def _is_inside_word(self, cut: int) -> bool:
+        title = self.title
+        return 0 < cut < len(title) and _is_spaced(title[cut - 1]) and _is_spaced(title[cut])
+
     def in_title(self, key: str) -> str | None:
         """Return the title's own spelling of the key, or None. `art` is not in `party`."""
         title, at = self.title, self._squeezed.find(key)
         while at >= 0:
             start, stop = self._places[at], self._places[at + len(key) - 1] + 1
-            if not any(
-                0 < cut < len(title) and all(_is_spaced(c) for c in title[cut - 1 : cut + 1])
-                for cut in (start, stop)
-            ):
+            if not (self._is_inside_word(start) or self._is_inside_word(stop)):
                 return title[start:stop]
             at = self._squeezed.find(key, at + 1)
         return None

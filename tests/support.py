@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.tasks import write_random_bert
 from newsbase.runner import LocalBlocks, LocalRunner
 from newsbase.text.headlines import headlines
 from newsrec.data.logs import Logs
@@ -42,23 +43,10 @@ TINY = {
 @cache
 def tiny_bert():
     """A tiny BERT with random weights, in the layout of a Hugging Face model."""
-    import tokenizers
-    import torch
-    import transformers
-
     folder = Path(tempfile.mkdtemp(prefix="bert"))
     atexit.register(shutil.rmtree, folder)
-    tokenizer = tokenizers.BertWordPieceTokenizer()
-    titles = [made.title for made in headlines(500, np.random.default_rng(0))]
-    tokenizer.train_from_iterator([*titles, "zebra zebra"], vocab_size=2000, show_progress=False)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    config = transformers.BertConfig(
-        vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, **sizes
-    )
-    transformers.BertModel(config).save_pretrained(folder)
-    return folder
+    return write_random_bert(folder, num_hidden_layers=1, **sizes)
 
 
 def tiny(model, **more):

@@ -3,47 +3,30 @@
 from unittest import mock
 
 import numpy as np
-import pyarrow.compute as pc
 import pytest
 import torch
 
+from benchmarks.tasks import TRAINED, task_of
 from keygen import KeywordGenerator
-from keygen.data.corpus import read_corpus
 from keygen.models import MODELS as KEYWORD_MODELS
-from keygen.training.task import KeywordTask
-from newsbase.runner import LocalRunner
 from newsbase.tensors import to_device
 from newsbase.training.optimizer import optimizers_for
-from newsrec.data.sources import open_log
-from newsrec.models import MODELS
-from newsrec.training.job import plan
-from newsrec.training.recipe import Recipe
-from newsrec.training.split import Split
+from newsrec.data.readers.articles import read_articles
+from newsrec.ranker import Ranker
 from tests.support import tiny
 
-NAMES = [name for name in MODELS if name not in ("random", "popular")]
-NAMES += ["seq2seq", "seq2seq-attention", "seq2seq-copy", "hybrid"]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=TRAINED)
 def step(request, logs, corpus, hub_model):
     """A model and one batch."""
-    name, rng = request.param, np.random.default_rng(0)
-    if name in KEYWORD_MODELS:
-        rows = read_corpus(corpus, part="test")
-        values = {"encoder": str(hub_model)} if name == "hybrid" else {}
-        task = KeywordTask(
-            KeywordGenerator.start(name, KEYWORD_MODELS[name].Settings(**values), rows)
-        )
-        examples = task.model.examples(rows)
-        if name == "hybrid":  # transformers reads the mask of a batch that has padding
-            examples = examples.filter(pc.field("length") == examples["length"][0])
-        return task.model.train(), task.batch(examples, rng)
-    runner = LocalRunner()
-    split = Split.read([open_log(logs / "test")], [], 0.1, runner)
-    job = plan(split, Recipe.of(name, tiny(name)), runner)
-    return job.task.model.train(), job.task.batch(next(job.train.tables(60)), rng)
+    if (name := request.param) in KEYWORD_MODELS:
+        settings = {"encoder": str(hub_model)} if name == "hybrid" else {}
+        task, rows = task_of(name, corpus / "test.jsonl", settings)
+    else:
+        task, rows = task_of(name, logs / "test", tiny(name))
+    return task.model.train(), task.batch(next(rows.tables(60)), np.random.default_rng(0))
 
 
 def test_a_step_never_reads_a_tensors_values(step):
@@ -77,6 +60,19 @@ def test_a_step_in_bf16_on_cuda_never_synchronises(step):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()
+
+
+@needs_gpu
+def test_a_recommender_encodes_and_a_tagger_generates_as_on_the_cpu(
+    rec_model, keyword_model, logs, monkeypatch
+):
+    ranker, articles = Ranker.load(rec_model("tanr")), read_articles(logs / "test")
+    on_cpu = ranker.encode(articles)
+    monkeypatch.setattr("newsrec.ranker.MANY_ARTICLES", 1)
+    torch.testing.assert_close(ranker.encode(articles), on_cpu, atol=1e-2, rtol=0)
+    generator = KeywordGenerator.load(keyword_model())
+    (on_cpu,) = generator.generate(["央行下调利率"], 1)
+    assert generator.on_best_device().generate(["央行下调利率"], 1)[0][0].text == on_cpu[0].text
 
 
 @needs_gpu

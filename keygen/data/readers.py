@@ -175,7 +175,7 @@ def readable(title: str, length: int = MAX_TITLE) -> str:
 
 
 def _abstract(text: str | None) -> str | None:
-    return readable(text or "", MAX_ABSTRACT) or None
+    return readable(text, MAX_ABSTRACT) or None if text else None
 
 
 def distinct(keywords: Iterable[str]) -> list[str]:
@@ -229,10 +229,14 @@ def segmented_rows(
     return pa.table(columns, schema=CORPUS), counts
 
 
-def titles_table(titles: list[str], abstracts: list[str | None]) -> pa.Table:
+def titles_table(
+    titles: list[str], abstracts: list[str | None], with_words: bool = True
+) -> pa.Table:
     """Return headlines in the form that models take: `title`, `words` and `abstract`."""
     texts = list(map(readable, titles))
-    columns = {"title": texts, "words": map(words, texts), "abstract": map(_abstract, abstracts)}
+    columns: dict[str, Iterable[Any]] = {"title": texts, "abstract": map(_abstract, abstracts)}
+    if with_words:
+        columns["words"] = map(words, texts)
     return pa.table({n: pa.array(each, CORPUS.field(n).type) for n, each in columns.items()})
 
 

@@ -36,6 +36,8 @@ class KeywordModel(nn.Module):
     """Whether scores are probabilities, from which the number of keywords is decided."""
     needs_keywords: ClassVar[bool] = True
     """If not, it can be made from titles alone."""
+    reads_words: ClassVar[bool] = True
+    """Whether `propose` needs the column `words`."""
     takes_taxonomy: ClassVar[bool] = False
     needs_taxonomy: ClassVar[bool] = False
     can_continue: ClassVar[bool] = False

@@ -2,11 +2,14 @@
 
 import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, Literal
 
 import polars as pl
 import pyarrow as pa
+import rjieba
 from pydantic import Field
 
 from keygen.models.base import KeywordModel, Proposal
@@ -24,15 +27,31 @@ class TfIdfSettings(ExtractiveSettings):
     """jieba's own table, or one learned from the training titles."""
 
 
+LETTERS_AND_DIGITS = re.compile(r"([a-z0-9]+(?:\.\d+)?%?)")
+_words_of = lru_cache(1 << 16)(words)
+
+
+class _Cutter:
+    """Stands for jieba's tokenizer. rjieba keeps `3-0` whole, where jieba divides it."""
+
+    @staticmethod
+    def cut(text: str) -> Iterator[str]:
+        for word in rjieba.cut(text):
+            if word.isascii() and not word.isalnum() and not word.endswith(("+", "#")):
+                yield from LETTERS_AND_DIGITS.split(word)
+            else:
+                yield word
+
+
 class Extractive(KeywordModel):
-    needs_keywords = False
+    needs_keywords = reads_words = False
 
     def extract(self, text: str) -> list[tuple[str, float]]:
         raise NotImplementedError
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:
         return [
-            [Proposal(words(word), weight) for word, weight in self.extract(fold(title))]
+            [Proposal(_words_of(word), weight) for word, weight in self.extract(fold(title))]
             for title in titles["title"].to_pylist()
         ]
 
@@ -57,7 +76,7 @@ class TfIdf(Extractive):
         return files | {"idf.json": json.dumps(idf, ensure_ascii=False).encode()}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_extractor": None}  # jieba's tokenizer holds a lock
+        return {**super().__getstate__(), "_extractor": None}  # jieba's tagger holds a lock
 
     def extract(self, text: str) -> list[tuple[str, float]]:
         if not getattr(self, "_extractor", None):
@@ -65,6 +84,7 @@ class TfIdf(Extractive):
             from jieba.analyse import TFIDF
 
             self._extractor = TFIDF()
+            self._extractor.tokenizer = _Cutter
             self._extractor.stop_words |= self.fillers
             if self.idf:  # a word that no title had is as rare as any
                 self._extractor.idf_freq = self.idf

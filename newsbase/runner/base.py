@@ -128,6 +128,10 @@ class Runner(ABC):
     def free_memory(self, rows: int) -> None:  # noqa: B027
         """Release what working on this many rows has left behind, before a step that needs room."""
 
+    def map_on_gpus(self, blocks: Blocks, function: Callable[[pa.Table], pa.Table]) -> Blocks:
+        """Map a function that runs a network on `best_device`, in processes that hold any GPUs."""
+        return blocks.map(function)
+
     def parse(self, tables: Sequence[Table], parser: Callable[[Rows, Table], pa.Table]) -> Blocks:
         """Parse the tables in pieces, so that even one file keeps every core busy."""
         shared = self.share(parser)

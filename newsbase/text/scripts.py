@@ -3,23 +3,36 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pyarrow as pa
 
 from newsbase.text.words import language_by_script, sample_of
 
 
+class _Scripts(dict[int, str]):
+    """Translates a letter into the name of its script, and anything else into nothing."""
+
+    def __missing__(self, code: int) -> str:
+        letter = chr(code)
+        times = 3 if unicodedata.east_asian_width(letter) == "W" else 1
+        script = unicodedata.name(letter, "").partition(" ")[0]
+        self[code] = f"{script} " * times if letter.isalpha() else ""
+        return self[code]
+
+
+_SCRIPTS = _Scripts()
+
+
+@lru_cache(1 << 16)
 def _script_of(title: str) -> str | None:
     """Return the script of most of a title, such as LATIN or CJK. A wide letter counts thrice."""
     if title.isascii():
         return "LATIN" if any(map(str.isalpha, title)) else None
     if language_by_script(title) == "ja":
         return "JAPANESE"
-    letters: Counter[str] = Counter()
-    for letter in filter(str.isalpha, unicodedata.normalize("NFKC", title)):
-        script = unicodedata.name(letter, "").partition(" ")[0]
-        letters[script] += 3 if unicodedata.east_asian_width(letter) == "W" else 1
-    return max(letters, key=letters.__getitem__, default=None)
+    letters = unicodedata.normalize("NFKC", title).translate(_SCRIPTS).split()
+    return max(dict.fromkeys(letters), key=letters.count, default=None)
 
 
 def scripts_of(titles: pa.ChunkedArray) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 import regex
+import rjieba
 
 TOKEN = regex.compile(
     r"(?P<han>\p{Han}+)|[\w--\p{Han}]+(?:(?<=\d)[.,]\d+[\w--\p{Han}]*)*|[^\s\p{Cf}]", regex.V1
@@ -37,11 +38,11 @@ def cache_folder() -> Path:
 
 @cache
 def load_jieba() -> Any:
+    """Return jieba itself, for its tables. rjieba cuts Han characters alike, ten times as fast."""
     import jieba
 
     jieba.setLogLevel(logging.ERROR)
     jieba.dt.tmp_dir = str(cache_folder())
-    jieba.initialize()
     return jieba
 
 
@@ -74,7 +75,7 @@ def words(text: str) -> list[str]:
     """Split a text into folded words and punctuation marks."""
     found: list[str] = []
     for match in TOKEN.finditer(fold(tidy(text))):
-        found += load_jieba().lcut(match[0]) if match.lastgroup else [match[0]]
+        found += rjieba.cut(match[0]) if match.lastgroup else [match[0]]
     return found
 
 

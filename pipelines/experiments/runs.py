@@ -75,7 +75,8 @@ def run_all(
 
     distinct = {name_of(recipe): recipe for recipe in recipes}
     left = [name for name in distinct if not saved(name).is_file()]
-    each, done = runner.for_many(len(left)), len(distinct) - len(left)
+    runs_per_gpu = min(recipe.settings.runs_per_gpu for recipe in recipes)
+    each, done = runner.for_many(len(left), runs_per_gpu), len(distinct) - len(left)
     progress.say(f"{len(distinct)} runs, {each.concurrent} at a time; {done} are done already.")
 
     def run(name: str) -> None:

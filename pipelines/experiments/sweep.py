@@ -94,7 +94,7 @@ class _TrialEnds(tune.Callback):
 
 def _run(subject: Subject, search: Search, runner: RayRunner, runs: Location) -> Any:
     seed, is_grid = subject.recipe.settings.seed, search.method == "grid"
-    runner = runner.for_many(search.trials)
+    runner = runner.for_many(search.trials, subject.recipe.settings.runs_per_gpu)
     # A trial only directs, so it takes no core from the workers. Tune wants some resource.
     trainable = tune.with_resources(
         tune.with_parameters(_trial, subject=subject, runner=runner, models=runs / "models"),

@@ -29,6 +29,19 @@ def total_cores() -> int:
     return max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
 
+def node_without_cuda() -> str | None:
+    """Return this machine's id if Ray counts a GPU on it that torch cannot use.
+
+    Ray counts the GPU of every Apple Silicon Mac, and an NVIDIA card beside a CPU build of torch.
+    """
+    here = ray.get_runtime_context().get_node_id()
+    if not any(node["NodeID"] == here and node["Resources"].get("GPU") for node in ray.nodes()):
+        return None
+    import torch  # takes seconds, and many commands need none of it
+
+    return None if torch.cuda.is_available() else here
+
+
 def notice_losses() -> None:
     """Return once each machine has answered, or Ray has given it up."""
     ping = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
@@ -50,33 +63,37 @@ class Capacity:
     def gpus(self) -> int:
         return sum(machine.gpus for machine in self.machines)
 
-    def room_for(self, workers: int) -> int:
-        """Return how many runs of this many workers fit at once, with a GPU or core for each."""
+    def room_for(self, workers: int, runs_per_gpu: int = 1) -> int:
+        """Return how many runs of this many workers fit at once. Only lone workers share a GPU."""
         if self.gpus:
-            return min(self.gpus, sum(self.cores)) // workers
+            shares = self.gpus * (runs_per_gpu if workers == 1 else 1)
+            return min(shares, sum(self.cores)) // workers
         return sum(count // workers for count in self.cores)
 
-    def scaling(self, workers: int | None, concurrent: int) -> ScalingConfig:
+    def scaling(self, workers: int | None, concurrent: int, now: "Capacity") -> ScalingConfig:
         """Return the resources for one of `concurrent` runs.
 
-        By default it has a worker for each GPU that is up, or else enough to use every core that
-        is up. More `workers` can start more machines.
+        By default it has a worker for each GPU that is up `now`, or else enough to use every core
+        that is. More `workers` can start more machines.
         """
-        now, cores, gpus = Capacity.now(), self.cores, self.gpus
+        cores, gpus = self.cores, self.gpus
         default = now.gpus if gpus else sum(-(-count // MAX_THREADS) for count in now.cores)
         workers = workers or default or 1
         if workers > (gpus or 4 * sum(cores)):
             have = f"{gpus} GPUs" if gpus else f"{sum(cores)} cores"
             raise InputError(f"{workers} workers are too many for the {have} that Ray can have.")
         if gpus:
-            return ScalingConfig(num_workers=workers, use_gpu=True)
+            share = {"GPU": 10_000 // -(-workers * concurrent // gpus) / 10_000}  # Ray's precision
+            return ScalingConfig(num_workers=workers, use_gpu=True, resources_per_worker=share)
         sizes, wanted = [*range(MAX_THREADS, 0, -1), 0.5, 0.25], workers * concurrent
         each = next(size for size in sizes if sum(count // size for count in cores) >= wanted)
         return ScalingConfig(num_workers=workers, resources_per_worker={"CPU": each})
 
     @staticmethod
-    def now() -> "Capacity":
-        return Capacity([Machine.of(node["Resources"]) for node in ray.nodes() if node["Alive"]])
+    def now(without_cuda: str | None) -> "Capacity":
+        """Return the machines that are up. The GPUs of the one with that id do not count."""
+        alive = {n["NodeID"]: Machine.of(n["Resources"]) for n in ray.nodes() if n["Alive"]}
+        return Capacity([m._replace(gpus=0) if n == without_cuda else m for n, m in alive.items()])
 
     @staticmethod
     def of_config(config: dict[str, Any]) -> "Capacity":

@@ -14,10 +14,11 @@ from ray.train import ScalingConfig
 
 from newsbase.io.location import Location
 from newsbase.ragged import flat
-from newsbase.runner import Runner, Shared
+from newsbase.runner import Blocks, Runner, Shared
+from newsbase.runner.base import MAX_ROWS
 from newsbase.text.transforms import Transform, directly
 from pipelines.runtime.blocks import RayBlocks
-from pipelines.runtime.capacity import Capacity, total_cores
+from pipelines.runtime.capacity import Capacity, node_without_cuda, total_cores
 from pipelines.runtime.session import is_private
 
 if TYPE_CHECKING:
@@ -38,12 +39,13 @@ def _fetch_once(reference: ray.ObjectRef) -> Any:
     return ray.get(reference)
 
 
-class _Transformer:
-    def __init__(self, transform: Shared[Transform]) -> None:
-        self.transform = transform
+class _Mapper:
+    def __init__(self, function: Callable[[pa.Table], pa.Table]) -> None:
+        self.function = function
 
-    def __call__(self, block: pa.Table) -> pa.Table:
-        return pa.table({"result": directly(self.transform(), block["text"])})
+    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
+        for start in range(0, len(block), MAX_ROWS):
+            yield self.function(block.slice(start, MAX_ROWS))
 
 
 @dataclass(frozen=True)
@@ -58,22 +60,28 @@ class RayRunner(Runner):
     """Called with each epoch's metrics, and the workers' `placement_group`."""
     at_most: Capacity | None = field(default_factory=Capacity.at_most)
     """What an autoscaler could provide."""
+    without_cuda: str | None = field(default_factory=node_without_cuda)
+    """The id of a machine whose GPU torch cannot use."""
+
+    @property
+    def now(self) -> Capacity:
+        return Capacity.now(self.without_cuda)
 
     @property
     def cores(self) -> int:
         return total_cores()
 
     def scaling(self) -> ScalingConfig:
-        return (self.at_most or Capacity.now()).scaling(self.workers, self.concurrent)
+        return (self.at_most or self.now).scaling(self.workers, self.concurrent, self.now)
 
-    def for_many(self, runs: int) -> "RayRunner":
+    def for_many(self, runs: int, runs_per_gpu: int) -> "RayRunner":
         """Return the runner for each of many runs, which by default have one worker each.
 
         A run holds cores only while it trains, and there are cores for all runs at once. So a run
         that is preparing data always finds one free, and nothing deadlocks.
         """
         workers = self.workers or 1
-        room = (self.at_most or Capacity.now()).room_for(workers)
+        room = (self.at_most or self.now).room_for(workers, runs_per_gpu)
         return replace(self, workers=workers, concurrent=max(min(room, runs), 1))
 
     def read(self, items: Iterable[T], read: Callable[[T], Iterable[pa.Table]]) -> RayBlocks:
@@ -101,26 +109,40 @@ class RayRunner(Runner):
                     if process.name() == "ray::IDLE":
                         process.terminate()
 
+    def _in_actors(
+        self, blocks: RayBlocks, function: Callable[[pa.Table], pa.Table], most: int
+    ) -> RayBlocks:
+        """Map in an actor for each GPU, or else core. They end, and so give their memory back."""
+        gpus = self.now.gpus
+        with warnings.catch_warnings(action="ignore"):  # max_restarts has no successor yet
+            dataset = blocks.dataset.map_batches(
+                _Mapper,
+                fn_constructor_args=(function,),
+                compute=ray.data.ActorPoolStrategy(size=min(gpus or self.cores, most)),
+                num_cpus=1,
+                num_gpus=min(gpus, 1),
+                # Restartable actors make Ray print a warning, and one machine is never lost.
+                max_restarts=-1 if self.at_most or len(ray.nodes()) > 1 else 0,
+                batch_format="pyarrow",
+                batch_size=None,
+            )
+        return RayBlocks(dataset)
+
+    def map_on_gpus(self, blocks: Blocks, function: Callable[[pa.Table], pa.Table]) -> Blocks:
+        # Beside other runs, which hold shares of the GPUs, an actor would wait for a whole one.
+        if not self.now.gpus or self.concurrent > 1:
+            return blocks.map(function)
+        assert isinstance(blocks, RayBlocks)
+        return self._in_actors(blocks.cache(), function, self.now.gpus).cache()
+
     def _transformed(self, transform: Transform, parts: list[pa.Array]) -> Iterator[pa.Array]:
-        texts = ray.data.from_arrow([pa.table({"text": part}) for part in parts])
+        texts = RayBlocks(ray.data.from_arrow([pa.table({"text": part}) for part in parts]))
         shared = self.share(transform)
-        if transform.heavy:  # actors end with the work, and so give a network's memory back
-            gpus = int(ray.cluster_resources().get("GPU", 0))
-            with warnings.catch_warnings(action="ignore"):  # max_restarts has no successor yet
-                dataset = texts.map_batches(
-                    _Transformer,
-                    fn_constructor_args=(shared,),
-                    compute=ray.data.ActorPoolStrategy(size=min(gpus or self.cores, len(parts))),
-                    num_cpus=1,
-                    num_gpus=min(gpus, 1),
-                    # Restartable actors make Ray print a warning, and one machine is never lost.
-                    max_restarts=-1 if self.at_most or len(ray.nodes()) > 1 else 0,
-                    batch_format="pyarrow",
-                    batch_size=None,
-                )
-            results = RayBlocks(dataset)
-        else:
-            results = RayBlocks(texts).map(_Transformer(shared))
+
+        def apply(block: pa.Table) -> pa.Table:
+            return pa.table({"result": directly(shared(), block["text"])})
+
+        results = self._in_actors(texts, apply, len(parts)) if transform.heavy else texts.map(apply)
         return (flat(block["result"]) for block in results.tables())
 
     def train(self, job: "Job[Any]", checkpoint: Location | None) -> "State":

@@ -45,11 +45,11 @@ class KeywordEngine:
     ) -> None:
         if challenger:
             raise InputError("Only a recommender can be tested on a share of the readers.")
-        self.generator = generator.KeywordGenerator.load(model)
+        self.generator = generator.KeywordGenerator.load(model).on_best_device()
         self.name, self.version = self.generator.name, self.generator.version
         self.lineup = Lineup(self.version)
         refuse_nan(self.generator.model, model)
-        self.generator.generate(["新闻 headline"])  # loads jieba and the index
+        self.generator.generate(["新闻 headline"])  # loads the dictionary and the index
         self.database, self.settings = database, settings
         self._generating = threading.Lock()
         self._tagged: Position | None = None

@@ -31,6 +31,7 @@ def test_every_word_can_be_found_in_its_title(title):
 
 def test_jieba_keeps_its_cache_out_of_the_shared_temp_folder():
     assert text.load_jieba().dt.tmp_dir == str(text.cache_folder())
+    text.load_jieba().initialize()
     assert (text.cache_folder() / "jieba.cache").exists()
 
 
@@ -39,3 +40,8 @@ def test_language():
         titles = [made.title for made in headlines(200, np.random.default_rng(0), language)]
         assert text.language_of(titles) == language
     assert text.language_of(["Streit in der Koalition", "Bayern in Form"] * 50) == "other"
+
+
+def test_chinese_is_cut_as_jieba_cuts_it():
+    for made in headlines(200, np.random.default_rng(0), "zh"):
+        assert text.words(made.title) == text.load_jieba().lcut(text.fold(made.title))

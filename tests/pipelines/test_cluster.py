@@ -15,6 +15,7 @@ from unittest import mock
 import boto3
 import pytest
 import requests
+import torch
 import yaml
 from moto.s3.models import S3Backend
 from moto.s3.responses import S3Response
@@ -25,7 +26,7 @@ from ray.cluster_utils import Cluster
 from newsbase.errors import InputError
 from newsbase.io.files import File
 from newsbase.io.location import Location
-from pipelines.runtime.capacity import Capacity
+from pipelines.runtime.capacity import Capacity, Machine
 from pipelines.runtime.runner import RayRunner
 from pipelines.runtime.session import IS_PRIVATE, private_environment
 from tests.support import as_options, eventually, free_port, tiny
@@ -264,3 +265,35 @@ def test_gpus_that_the_autoscaler_can_add_are_used_and_more_are_refused(ray_sess
     assert RayRunner(8, at_most=at_most).scaling().num_workers == 8
     with pytest.raises(InputError, match="9 workers are too many for the 8 GPUs"):
         RayRunner(9, at_most=at_most).scaling()
+
+
+def test_lone_workers_of_small_models_share_a_gpu():
+    two = Capacity([Machine(cores=16, gpus=2)])
+    assert [two.room_for(workers, 4) for workers in (1, 2)] == [8, 1]
+    shares = [two.scaling(1, runs, two).resources_per_worker["GPU"] for runs in (2, 6, 8)]
+    assert shares == [1, 0.3333, 0.25]
+
+
+ON_A_COUNTED_GPU = """
+import sys
+import pyarrow as pa
+import ray
+from pipelines import rec
+from pipelines.runtime.runner import RayRunner
+from pipelines.runtime.session import session
+
+with session("local", num_gpus=1):
+    rec.train(sys.argv[1], out=sys.argv[2], address="local", encoder="words", epochs=1, lists=0)
+    trusting = RayRunner(without_cuda=None)
+    blocks = trusting.read([0], lambda _: [pa.table({"row": [0]})])
+    held = trusting.map_on_gpus(blocks, lambda _: pa.table({"gpus": [len(ray.get_gpu_ids())]}))
+    print(RayRunner().scaling().use_gpu, next(held.tables())["gpus"][0])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="torch can use this machine's GPU")
+def test_a_gpu_that_torch_cannot_use_is_left_alone(logs, tmp_path, outside_environment):
+    command = [sys.executable, "-c", ON_A_COUNTED_GPU, logs / "test", tmp_path / "model"]
+    run = subprocess.run(command, env=outside_environment, capture_output=True, text=True)
+    assert run.stdout.split() == ["False", "1"], run.stderr

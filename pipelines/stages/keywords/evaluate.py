@@ -8,14 +8,14 @@ import pyarrow as pa
 from keygen.data.corpus import Corpus
 from keygen.evaluation import metrics
 from keygen.generator import KeywordGenerator
-from newsbase.runner import Runner
+from newsbase.runner import Runner, boxed
 
 
 def evaluate(generator: KeywordGenerator, corpus: Corpus, runner: Runner) -> dict[str, Any]:
     shared = runner.share(generator)
 
-    def measure(block: pa.Table) -> Counter[str]:
-        generator, sums = shared(), Counter[str]()
+    def measure(block: pa.Table) -> pa.Table:
+        generator, sums = shared().on_best_device(), Counter[str]()
         ranked = generator.rank(block, generator.depth)
         columns = block["title"].to_pylist(), block["keywords"].to_pylist()
         for title, reference, keywords in zip(*columns, ranked, strict=True):
@@ -26,10 +26,13 @@ def evaluate(generator: KeywordGenerator, corpus: Corpus, runner: Runner) -> dic
             if generator.model.calibrated:
                 right = metrics.hits([keyword.text for keyword in keywords], reference)[0]
                 sums.update(metrics.calibration_sums([each.score for each in keywords], right))
-        return sums
+        return boxed(sums)
 
     total = Counter[str]()
-    for sums in corpus.rows.gather(measure):
+    rows = corpus.rows
+    for sums in (
+        runner.map_on_gpus(rows, measure) if generator.has_network else rows.map(measure)
+    ).unboxed():
         total.update(sums)
     about = {"model": generator.name, "version": generator.version, "titles": total["titles"]}
     notes: dict[str, Any] = {"dropped": corpus.dropped(), "generated": corpus.generated}

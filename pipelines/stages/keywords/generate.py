@@ -21,7 +21,7 @@ def generate(
 
     def with_keywords(block: pa.Table) -> pa.Table:
         titles, lines = block["title"].to_pylist(), []
-        found = shared().generate(titles, k, block["abstract"].to_pylist())
+        found = shared().on_best_device().generate(titles, k, block["abstract"].to_pylist())
         for identity, title, keywords in zip(block["id"].to_pylist(), titles, found, strict=True):
             row = {} if identity is None else {"id": json.loads(identity)}
             row |= {"title": title, "keywords": [keyword.text for keyword in keywords]}
@@ -30,8 +30,13 @@ def generate(
             lines.append(json.dumps(row, ensure_ascii=False).translate(ESCAPED_BREAKS) + "\n")
         return pa.table({"position": block["position"], "line": lines})
 
+    lines = (
+        runner.map_on_gpus(rows, with_keywords)
+        if generator.has_network
+        else rows.map(with_keywords)
+    )
     with out.replace() as file:
-        titles = write_lines(rows.map(with_keywords), file)
+        titles = write_lines(lines, file)
     return {
         "model": generator.name,
         "version": generator.version,
