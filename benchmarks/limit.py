@@ -4,7 +4,7 @@ import timeit
 
 import torch
 
-from newsrec.kernels.ops import linear
+from newsbase.layers import linear
 
 
 def samples_per_second(multiplications: float, dtype: torch.dtype) -> float:

@@ -2,7 +2,7 @@
 
 python -m benchmarks.seq2seq_speed CORPUS
 
-The plain one has the same sizes, vocabulary and batches. It pads each batch to its longest row, and
+The plain one has the same sizes and vocabulary. It pads each random batch to its longest row, and
 takes the full softmax at every position, in fp32.
 """
 
@@ -21,7 +21,7 @@ from keygen.models.seq2seq.plain import Batch
 from keygen.training.task import KeywordTask
 from newsbase.devices import CPU
 from newsbase.runner import LocalBlocks
-from newsbase.training.batching import Shard
+from newsbase.training.batching import LENGTH, Shard
 from newsbase.training.loop import Loop
 
 PAD, STEPS = -1, 40
@@ -64,7 +64,8 @@ def plain_titles_per_second(task: KeywordTask, batches: list[Batch], device: tor
 def main(corpus: str) -> None:
     (task, rows), rng = task_of("seq2seq-attention", Path(corpus), {}), np.random.default_rng(0)
     examples = next(rows.tables())
-    batches = [task.batch(each, rng) for each in islice(Shard.of(rows).batches(64, rng), STEPS)]
+    shuffled = Shard.of(LocalBlocks.of([examples.drop_columns(LENGTH)]))
+    batches = [task.batch(each, rng) for each in islice(shuffled.batches(64, rng), STEPS)]
     baseline = plain_titles_per_second(task, batches, CPU)
     print(f"plain, fp32: {baseline:.0f} titles/s", flush=True)
     for precision, dtype in ("fp32", torch.float32), ("bf16", torch.bfloat16):

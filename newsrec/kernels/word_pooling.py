@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from newsbase.layers import linear
 from newsbase.tensors import Packed
 from newsbase.torch_private import relu_backward_, sigmoid_backward_
-from newsrec.kernels.ops import linear, transposed_product
+from newsrec.kernels.ops import transposed_product
 
 
 class FusedPooling(torch.autograd.Function):

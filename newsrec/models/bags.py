@@ -11,9 +11,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from newsbase.layers import dropout
 from newsbase.tensors import Packed
 from newsrec.features.terms import TermSettings
-from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, RecModel
 from newsrec.models.batches import Batch
 from newsrec.models.layers import mean_of

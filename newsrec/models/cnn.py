@@ -10,9 +10,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from newsbase.layers import dropout
 from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
-from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, TwoTower
 from newsrec.models.batches import Batch
 from newsrec.models.layers import WordConvolution, WordVectors, distinct_words, max_of

@@ -12,8 +12,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from newsbase.layers import dropout
 from newsbase.tensors import Packed, tensor
-from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, RecModel, TrainingArticles
 from newsrec.models.batches import Batch
 from newsrec.models.cnn import CnnSettings, KimCnn

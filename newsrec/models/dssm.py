@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from newsbase.layers import dropout
 from newsbase.tensors import Packed
-from newsrec.kernels.ops import dropout
 from newsrec.models.bags import Bag, BagSettings
 from newsrec.models.base import Encodings, TwoTower
 from newsrec.models.batches import Batch

@@ -7,10 +7,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from newsbase.layers import dropout, linear
 from newsbase.tensors import Packed, tensor
 from newsbase.training.optimizer import WordTable
 from newsrec.features.tokens import Tokens, TokenSettings
-from newsrec.kernels.ops import GatherSum, dropout, linear
+from newsrec.kernels.ops import GatherSum
 from newsrec.kernels.word_pooling import FusedPooling
 
 

@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from newsbase.layers import dropout, linear
 from newsbase.tensors import Packed
 from newsrec.features.tokens import TokenSettings
-from newsrec.kernels.ops import dropout, linear
 from newsrec.models.base import Encodings, TwoTower
 from newsrec.models.batches import Batch
 from newsrec.models.layers import Attention, WordVectors, by_length, distinct_words

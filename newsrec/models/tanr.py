@@ -10,8 +10,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from newsbase.layers import dropout
 from newsbase.tensors import Packed
-from newsrec.kernels.ops import dropout
 from newsrec.models.base import Encodings, ScoreParts, TwoTower, topic_loss
 from newsrec.models.batches import Batch, TrainingBatch
 from newsrec.models.layers import (

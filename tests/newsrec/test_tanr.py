@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from benchmarks.textbook import Textbook, padded
+from newsbase.layers import dropout
 from newsrec.data.sources import read_logs
 from newsrec.data.summary import Summary
-from newsrec.kernels.ops import dropout
 from newsrec.models.base import click_loss, topic_loss
 from newsrec.models.batches import Batch
 from newsrec.ranker import Ranker

@@ -13,9 +13,11 @@ import pyarrow as pa
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from keygen.models.base import KeywordModel
 from keygen.settings import KeywordSettings
+from newsbase.layers import dropout
 from newsbase.ragged import Ragged, flat
 from newsbase.tensors import tensor
 from newsbase.text.vocabulary import UNKNOWN, Vocabulary, by_frequency
@@ -88,7 +90,6 @@ class EncoderDecoder(KeywordModel):
             self.query = nn.Linear(hidden, hidden)
         self.output = nn.Linear(2 * hidden, width)
         self.word_bias = nn.Parameter(torch.zeros(len(self.vocabulary)))
-        self.dropout = nn.Dropout(settings.dropout)
 
     @classmethod
     def fit(cls, settings: Seq2SeqSettings, corpus: pa.Table) -> dict[str, bytes]:
@@ -96,6 +97,9 @@ class EncoderDecoder(KeywordModel):
         everywhere = pa.concat_arrays([flat(corpus["words"]).flatten(), in_keywords])
         common = by_frequency(everywhere, settings.min_count)[: settings.vocabulary_size]
         return {"vocabulary.json": Vocabulary([*MARKS, *common]).to_bytes()}
+
+    def dropout(self, x: Tensor) -> Tensor:
+        return dropout(x, self.settings.dropout, self.training)
 
     def embed(self, tokens: Tensor) -> Tensor:
         """Look tokens up. Padding, and numbers past the vocabulary, are read as unknown."""
@@ -147,7 +151,7 @@ class EncoderDecoder(KeywordModel):
         if softmax is not None:
             table = table.index_select(0, softmax.words)
             bias = bias.index_select(0, softmax.words) + softmax.log_weights
-        return nn.functional.linear(outputs, table, bias).float()
+        return F.linear(outputs, table, bias).float()
 
     def softmax_for(self, *rows: Ragged, rng: np.random.Generator) -> Softmax:
         """Choose the commonest words, all those in `rows`, and a sample of the others."""

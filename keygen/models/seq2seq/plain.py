@@ -25,6 +25,7 @@ from keygen.spelling import key_of
 from newsbase.ragged import Ragged
 from newsbase.tensors import tensor
 from newsbase.text.vocabulary import UNKNOWN
+from newsbase.training.batching import LENGTH
 
 MAX_STEPS = 32
 
@@ -61,7 +62,9 @@ class Seq2SeqAttention(EncoderDecoder):
     def examples(self, corpus: pa.Table) -> pa.Table:
         columns = corpus["words"].to_pylist(), corpus["keyword_words"].to_pylist()
         targets = Ragged.from_lists(list(map(self._target, *columns)), np.int32)
-        return pa.table({"title": self._titles(corpus).to_arrow(), "target": targets.to_arrow()})
+        titles = self._titles(corpus)
+        length = targets.lengths // 3 * 256 + titles.lengths  # by target, and then by title
+        return pa.table({"title": titles.to_arrow(), "target": targets.to_arrow(), LENGTH: length})
 
     def batch(self, examples: pa.Table, rng: np.random.Generator) -> Batch:
         titles, targets = (Ragged.from_arrow(examples[name]) for name in ("title", "target"))
@@ -75,7 +78,9 @@ class Seq2SeqAttention(EncoderDecoder):
         outputs = self.decode(batch.targets[:, :-1], state, memory)[0]
         wanted = batch.targets[:, 1:].flatten()[batch.real]
         logits = self.logits(outputs.flatten(0, 1).index_select(0, batch.real), batch.softmax)
-        return F.cross_entropy(logits, torch.searchsorted(batch.softmax.words, wanted))
+        classes = torch.searchsorted(batch.softmax.words, wanted)
+        # A batch holds targets of like length. A mean over its steps would favour short ones.
+        return F.cross_entropy(logits, classes, reduction="sum") / len(batch.titles)
 
     def propose(self, titles: pa.Table) -> list[list[Proposal]]:
         memory, states = self.encode(tensor(self._titles(titles).padded(PAD)).to(self.device))

@@ -56,9 +56,8 @@ def open_events(
     for tables in filter(None, (logs, clicks, views)):
         shared = {name: values for name, values in general.items() if has_column(tables, name)}
         left = {name: values for name, values in left.items() if name not in shared}
-        kept = settled(
-            filtered(tables, shared | conditions(tables[0].header.reading.where)), "time"
-        )
+        where = shared | conditions(tables[0].header.reading.where)
+        kept = settled(filtered(tables, where), "time")
         lists = [table for table in kept if table.header.layout == LISTS]
         if lists and own.clicked:
             raise InputError(f"--clicked is for a row per article, and {lists[0].file} has lists.")

@@ -24,6 +24,8 @@ from newsrec.data.readers.outcomes import clicks_in
 from newsrec.data.readers.pages import Pages, places
 from newsrec.data.schema import MISSING
 
+KINDS = {CLICKS.name: Kind.NAMED_CLICK, UNNAMED_CLICKS.name: Kind.CLICK}
+
 
 def readers_of(rows: Rows) -> pa.Array:
     """Return the readers' ids, with empty text for a row that has none."""
@@ -134,9 +136,7 @@ class ImpressionParser:
     def _outcomes(self, rows: Rows, table: Table) -> tuple[Rows, np.ndarray | None, np.ndarray]:
         """Return the rows that count, whether each is a click if that is known, and its `Kind`."""
         layout, clicked = table.header.layout, clicks_in(rows, table)
-        kind = {CLICKS.name: Kind.NAMED_CLICK, UNNAMED_CLICKS.name: Kind.CLICK}.get(
-            layout.name, Kind.VIEW
-        )
+        kind = KINDS.get(layout.name, Kind.VIEW)
         if layout != LONG:
             rows = rows if clicked is None else rows.where(clicked)
             clicked = np.ones(len(rows), bool)
@@ -153,17 +153,16 @@ class ImpressionParser:
         reading = table.header.reading
         rows, clicked, kinds = self._outcomes(with_one_article(rows), table)
         users, times = readers_of(rows), _times(rows, table)
-        named = rows.ids(
-            "impression_id",
-            "impression_id" in rows and table.header.layout == LONG and not reading.clicked,
-        )
-        is_named = np.asarray(pc.not_equal(named, ""))
-        ids = named
-        if not is_named.all():
-            mark = "@" if table.header.layout == LONG else VIEWED
-            ids = pc.if_else(is_named, named, moment_ids(users, times.fill_null(0), mark))
-        if reading.clicked and clicked is not None and table.header.layout == LONG:
-            kinds[clicked & ~is_named] = Kind.CLICK
+        ids, is_main = rows.ids("impression_id", required=False), table.header.layout == LONG
+        is_unnamed = np.asarray(pc.equal(ids, ""))
+        if is_main and reading.clicked:
+            kinds[is_unnamed & np.asarray(clicked)] = Kind.CLICK
+        elif is_main and "impression_id" in rows:
+            cause = "'impression_id' is empty. To do without such ids, say --column impression_id="
+            rows.refuse(is_unnamed, cause)
+        if is_unnamed.any():
+            moments = moment_ids(users, times.fill_null(0), "@" if is_main else VIEWED)
+            ids = pc.if_else(is_unnamed, moments, ids)
         articles = self.pages.rows(article_ids(rows, not reading.skip_other_pages))
         if reading.skip_other_pages:
             kinds[articles == MISSING] = Kind.OTHER_PAGE

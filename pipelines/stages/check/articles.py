@@ -9,14 +9,8 @@ from newsbase.reading import Reading
 from newsbase.text.words import language_of
 from newsrec.data.readers.articles import open_articles, parse_articles, parse_rows
 from newsrec.data.readers.files import article_files
-from pipelines.stages.check.tables import (
-    SAMPLE,
-    Report,
-    collecting,
-    described,
-    not_read,
-    understood,
-)
+from pipelines.stages.check.options import understood
+from pipelines.stages.check.tables import SAMPLE, Report, collecting, described, not_read
 
 
 def about_articles(articles: pa.Table) -> Report:

@@ -25,14 +25,8 @@ from newsrec.data.schema import MISSING
 from newsrec.data.sources import between
 from newsrec.data.summary import Summary
 from pipelines.stages.check.articles import about_articles, preview_articles
-from pipelines.stages.check.tables import (
-    Report,
-    collecting,
-    described,
-    not_read,
-    parsed,
-    understood,
-)
+from pipelines.stages.check.options import understood
+from pipelines.stages.check.tables import Report, collecting, described, not_read, parsed
 
 JOINED_BYTES = 1 << 30
 """A larger log is checked row by row, since joining its rows takes them all in memory."""

@@ -18,7 +18,8 @@ from newsbase.io.tables import Layout, Rows, Table
 from newsbase.io.times import times_in, with_date_order
 from newsbase.reading import Reading
 from newsbase.text.words import language_of
-from pipelines.stages.check.tables import SAMPLE, Report, described, not_read, parsed, understood
+from pipelines.stages.check.options import understood
+from pipelines.stages.check.tables import SAMPLE, Report, described, not_read, parsed
 
 
 def _preview(rows: Rows, table: Table) -> list[Report]:
