@@ -42,7 +42,7 @@ class Shards(NamedTuple):
 
 
 class _StepReporter:
-    """Reports the step once a second for the progress bar, and once a minute for log files."""
+    """Reports the step every two seconds for the progress bar, and once a minute for log files."""
 
     def __init__(self, report: Callable[[Progress], None], batch_size: int) -> None:
         self.report, self.batch_size = report, batch_size
@@ -52,7 +52,7 @@ class _StepReporter:
 
     def __call__(self, epoch: int, step: int, steps: int) -> None:
         now = time.monotonic()
-        if now - self.bar_time > 1:
+        if now - self.bar_time > 2:
             self.bar_time = now
             self.report((epoch, step, steps))
         if step == 1 or now - self.line_time > 60:

@@ -31,7 +31,7 @@ EVERYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else `uv run` uploads the current folder
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # the end of a run waits for this poll
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",  # a poll stalls a worker, and the end waits for one
     "TUNE_GLOBAL_CHECKPOINT_S": "5",  # a killed sweep loses at most this much of its records
 }
 PRIVATE = {

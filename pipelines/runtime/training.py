@@ -13,8 +13,9 @@ from typing import Any
 
 import ray
 import ray.train
+from ray.exceptions import RayError
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from ray.util.queue import Empty, Queue
+from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from newsbase import progress
@@ -76,23 +77,21 @@ def _work(config: dict[str, Any]) -> Any:
 @contextmanager
 def _following(reports: Queue, objective: str, runner: RayRunner) -> Iterator[None]:
     """Show the workers' reports, from another thread, until the block ends."""
-    ended = threading.Event()
 
     def follow() -> None:
-        with showing_progress(objective) as show:
-            while not (ended.is_set() and reports.empty()):
-                with suppress(Empty):
-                    reached, group = reports.get(timeout=0.2)
-                    show(reached)
-                    if isinstance(reached, dict):
-                        runner.on_epoch(reached | {"placement_group": group})
+        with showing_progress(objective) as show, suppress(RayError):  # an interrupt may end Ray
+            for reached, group in iter(reports.get, None):
+                show(reached)
+                if isinstance(reached, dict):
+                    runner.on_epoch(reached | {"placement_group": group})
 
     thread = threading.Thread(target=follow, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        ended.set()
+        with suppress(RayError):
+            reports.put(None)
         thread.join()
 
 
