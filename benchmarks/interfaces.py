@@ -121,7 +121,8 @@ def time_all(sizes: tuple[int, int, int]) -> None:
             f"{command[0]}: {times[0]:.1f} s as a command, {times[1]:.2f} s from Python", flush=True
         )
     started = time.perf_counter()
-    with rec.serve(rec="rec", keywords="keywords", articles="logs/test", port=PORT) as url:
+    served = {"rec": "rec", "keywords": "keywords", "articles": "logs/test"}
+    with rec.serve(**served, site="https://example.org", port=PORT) as url:
         print(f"serve: {time.perf_counter() - started:.1f} s from Python", flush=True)
         time_routes()
         print(f"deploy: {seconds(lambda: rec.deploy('popular', url=url)):.1f} s from Python")
@@ -129,6 +130,9 @@ def time_all(sizes: tuple[int, int, int]) -> None:
 
 def main(*names: str) -> None:
     progress.console.quiet = True
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # this does the imports
+        for call in calls(200, 100, 200, "sqlite:///first.db"):
+            as_function(*call)
     for name in names or SIZES:
         print(f"{name}: {SIZES[name]}")
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
