@@ -1,15 +1,18 @@
 """The time of every command, Python function and route, on a small and a large generated input.
 
-python -m benchmarks.interfaces [small | large]
+python -m benchmarks.interfaces [commands | routes]
 
 A command's time includes starting Python. A function is called in a process that has already done
 its imports. Both include starting Ray where the input needs it. A route's time is the median of one
-client's requests. The models have `encoder=words`; `benchmarks.encoding` times the encoder.
+client's requests, to a recommender made from the articles alone. The models have
+`encoder=words`; `benchmarks.encoding` times the encoder.
 """
 
 import http.client
 import itertools
 import json
+import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -94,12 +97,13 @@ def requests(number: int) -> Iterator[tuple[str, str, Any]]:
     yield "POST", "/keywords/generate", {"titles": [article["title"]]}
 
 
-def time_routes() -> None:
+def time_requests(key: str) -> None:
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
     connection = http.client.HTTPConnection("127.0.0.1", PORT)
 
     def milliseconds(method: str, path: str, body: Any) -> float:
         started, data = time.perf_counter(), None if body is None else json.dumps(body)
-        connection.request(method, path, data, {"Content-Type": "application/json"})
+        connection.request(method, path, data, headers)
         answer = connection.getresponse()
         if (text := answer.read()) and answer.status >= 400:
             raise RuntimeError(f"{method} {path}: {text.decode()}")
@@ -110,7 +114,7 @@ def time_routes() -> None:
         print(f"{method} {path}: {median(times):.1f} ms", flush=True)
 
 
-def time_all(sizes: tuple[int, int, int]) -> None:
+def time_commands(sizes: tuple[int, int, int]) -> None:
     stores = (f"sqlite:///{Path.cwd()}/{name}.db" for name in ("command", "function"))
     for command, function in zip(*(calls(*sizes, store) for store in stores), strict=True):
         times = (
@@ -120,23 +124,31 @@ def time_all(sizes: tuple[int, int, int]) -> None:
         print(
             f"{command[0]}: {times[0]:.1f} s as a command, {times[1]:.2f} s from Python", flush=True
         )
-    started = time.perf_counter()
-    served = {"rec": "rec", "keywords": "keywords", "articles": "logs/test"}
+
+
+def time_routes(sizes: tuple[int, int, int]) -> None:
+    logs = rec.sample("logs", impressions=100, articles=sizes[1], seed=SEED).test
+    rec.train(articles=logs, out="rec", **OFFLINE)
+    keywords.train(keywords.sample("titles", rows=500).train, out="keywords", epochs=1, **OFFLINE)
+    key = os.environ.setdefault("NEWSDESK_API_KEY", secrets.token_hex())
+    served, started = {"rec": "rec", "keywords": "keywords", "articles": logs}, time.perf_counter()
     with rec.serve(**served, site="https://example.org", port=PORT) as url:
         print(f"serve: {time.perf_counter() - started:.1f} s from Python", flush=True)
-        time_routes()
+        time_requests(key)
         print(f"deploy: {seconds(lambda: rec.deploy('popular', url=url)):.1f} s from Python")
 
 
-def main(*names: str) -> None:
+def main(*parts: str) -> None:
     progress.console.quiet = True
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # this does the imports
-        for call in calls(200, 100, 200, "sqlite:///first.db"):
-            as_function(*call)
-    for name in names or SIZES:
-        print(f"{name}: {SIZES[name]}")
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            time_all(SIZES[name])
+    for part in parts or ("commands", "routes"):
+        if part == "commands":
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):  # this does the imports
+                for call in calls(200, 100, 200, "sqlite:///first.db"):
+                    as_function(*call)
+        for name, sizes in SIZES.items():
+            print(f"{name}: {sizes}")
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                {"commands": time_commands, "routes": time_routes}[part](sizes)
 
 
 if __name__ == "__main__":

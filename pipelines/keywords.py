@@ -53,7 +53,7 @@ from pipelines.results.keywords import (
     Generation,
     KeywordTraining,
 )
-from pipelines.runtime.choice import on_ray, runner_for
+from pipelines.runtime.choice import PREPARING_SLACK, on_ray, runner_for
 from pipelines.stages.output import check_output
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def prepare(
         raise InputError(f"test_share must be from 0 to 0.9, not {test_share}.")
     check_target(out, formats.PREPARED_CORPUS)
     source = open_corpus(corpus, "train", reading_of(options, since=since, until=until))
-    with runner_for([source], address) as runner:
+    with runner_for([source], address, slack=PREPARING_SLACK) as runner:
         summary = prepare(Corpus.read(source, runner), Location.of(out), sample, test_share)
     return CorpusSummary(**summary)
 

@@ -18,7 +18,7 @@ from pipelines.results.common import Sample
 from pipelines.results.rec import (
     LogSummary,
 )
-from pipelines.runtime.choice import runner_for
+from pipelines.runtime.choice import PREPARING_SLACK, runner_for
 
 if TYPE_CHECKING:
     pass
@@ -70,5 +70,5 @@ def prepare(
 
     check_target(out, formats.PREPARED_LOG)
     source = open_log(logs, reading_of(options, articles=articles, since=since, until=until))
-    with runner_for([source], address) as runner:
+    with runner_for([source], address, slack=PREPARING_SLACK) as runner:
         return LogSummary(**prepare(source, runner, Location.of(out)))

@@ -12,6 +12,9 @@ from newsbase.runner import LocalRunner, Runner, Source
 if TYPE_CHECKING:
     from pipelines.runtime.runner import RayRunner
 
+PREPARING_SLACK = 4
+"""Preparing is so quick that Ray pays for its start only with this many times the usual size."""
+
 
 def default_address() -> str | None:
     """Return RAY_ADDRESS, unless it is a dashboard's URL, which only `ray job` can use."""
