@@ -15,7 +15,7 @@ from ray.train import ScalingConfig
 from newsbase.io.location import Location
 from newsbase.ragged import flat
 from newsbase.runner import Blocks, Runner, Shared
-from newsbase.runner.base import MAX_ROWS
+from newsbase.runner.base import TEXTS_PER_BLOCK
 from newsbase.text.transforms import Transform, directly
 from pipelines.runtime.blocks import RayBlocks
 from pipelines.runtime.capacity import Capacity, node_without_cuda, total_cores
@@ -43,9 +43,8 @@ class _Mapper:
     def __init__(self, function: Callable[[pa.Table], pa.Table]) -> None:
         self.function = function
 
-    def __call__(self, block: pa.Table) -> Iterator[pa.Table]:
-        for start in range(0, len(block), MAX_ROWS):
-            yield self.function(block.slice(start, MAX_ROWS))
+    def __call__(self, block: pa.Table) -> pa.Table:
+        return self.function(block)
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ class RayRunner(Runner):
                 # Restartable actors make Ray print a warning, and one machine is never lost.
                 max_restarts=-1 if self.at_most or len(ray.nodes()) > 1 else 0,
                 batch_format="pyarrow",
-                batch_size=None,
+                batch_size=TEXTS_PER_BLOCK,  # with GPUs, Ray demands one
             )
         return RayBlocks(dataset)
 
