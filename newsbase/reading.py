@@ -118,6 +118,10 @@ class Reading:
         own["where"] = conditions(self.where) | conditions(own.get("where", ()))
         return replace(self, inputs={}, **own)
 
+    def of_titles(self) -> "Reading":
+        """Return the options of the titles, or else those of the articles, which hold titles."""
+        return self.of("titles" if "titles" in self.inputs else "articles")
+
     def path(self, name: str) -> Any:
         """Return the path or table of `articles`, `clicks` or `views`, or None."""
         given = getattr(self, name)

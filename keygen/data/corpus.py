@@ -60,10 +60,8 @@ def _merged(rows: pa.Table) -> Iterator[pa.Table]:
 def _with_titles_merged(rows: Blocks, count: int, runner: Runner) -> Blocks:
     """Join the rows of each title, for a table that has a row per keyword."""
     partitions = max(runner.cores, count // TITLES_PER_PARTITION)
-    numbered = rows.map(
-        lambda block: block.append_column("partition", [block["hash"].to_numpy() % partitions])
-    )
-    return numbered.map_groups("partition", _merged, partitions).sort("position").cache()
+    merged = rows.map_parts(lambda block, n: block["hash"].to_numpy() % n, _merged, partitions)
+    return merged.sort("position").cache()
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,7 @@ def open_corpus_tables(
     place: Input, part: str, layouts: Sequence[Layout], reading: Reading
 ) -> list[Table]:
     """Open a corpus's tables. From a folder with `train.*` and `test.*`, only `part` is taken."""
-    # A table of articles holds titles too, and is read alike for both.
-    reading = reading.of("titles" if "titles" in reading.inputs else "articles")
+    reading = reading.of_titles()
     return open_tables(
         [place] if isinstance(place, Frame) else _files(place, part), layouts, reading
     )

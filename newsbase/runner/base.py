@@ -85,6 +85,16 @@ class Blocks(ABC):
         """Map a function that drops no row. On Ray, that promise can spare `map_groups` a copy."""
         return self.map(function)
 
+    def map_parts(
+        self, part_of: Callable[[pa.Table, int], np.ndarray], function: Expand, parts: int
+    ) -> Self:
+        """Divide the rows into parts, and call the function once with all rows of each.
+
+        `part_of` is given a block and the number of parts, and returns each row's part.
+        """
+        numbered = self.amend(lambda block: block.append_column("group", [part_of(block, parts)]))
+        return numbered.map_groups("group", function, parts)
+
     def filter(self, keep: Callable[[pa.Table], np.ndarray | pa.ChunkedArray]) -> Self:
         """Keep the rows that the function marks in each block."""
         return self.map(lambda block: block.filter(keep(block)))

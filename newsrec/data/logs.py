@@ -22,6 +22,7 @@ from newsrec.data.summary import Summary
 ENOUGH_ARTICLES = 10_000
 """Idle articles are kept to make up this many, since they still teach topics."""
 WORTH_RENUMBERING = 0.9
+"""If a larger share of the articles would stay, all do."""
 Writer = Callable[[pa.Table], None]
 
 

@@ -195,13 +195,10 @@ class Replay:
         bounds = _bounds(logs, parts, saved.time, end)
         steps = _Steps(settings, logs.since, frozen_at - settings.delay, listed, bounds)
 
-        def with_group(block: pa.Table) -> pa.Table:
-            return block.append_column("group", pa.array(reader_groups(block, parts)))
-
         def remembered(group: pa.Table) -> list[pa.Table]:
             return [steps.with_window(steps.with_readers_memory(group.drop_columns("group")))]
 
-        by_reader = logs.rows.amend(with_group).map_groups("group", remembered, parts)
+        by_reader = logs.rows.map_parts(reader_groups, remembered, parts)
         windows = by_reader.map_groups("window", _in_time_order, parts).cache()
 
         def tally(block: pa.Table) -> Iterator[pa.Table]:

@@ -50,15 +50,15 @@ def moment_ids(users: pa.Array, times: pa.Array, mark: str = "@") -> pa.Array:
     return pc.binary_join_element_wise(users, times.cast(pa.int64()).cast(pa.string()), mark)
 
 
-def _by_article(fragments: pa.Table) -> pl.DataFrame:
-    """Return a row for each known article of each fragment."""
+def _by_article(fragments: pa.Table, *coded: str) -> pl.DataFrame:
+    """Return a row for each known article of each fragment, with numbers for the `coded` texts."""
     outcomes = Outcomes.of(fragments)
     row = outcomes.candidates.owner
     own = {
         "kind": fragments["kind"].to_numpy(),
         "time": milliseconds(fragments["time"]),
         "source": fragments["position"].to_numpy() >> SOURCE_BITS,
-        **{name: schema.codes(fragments[name]) for name in ("id", "user")},
+        **{name: schema.codes(fragments[name]) for name in coded},
         "is_known": np.asarray(pl.Series(fragments["user"]) != ""),
     }
     frame = pl.DataFrame({name: values[row] for name, values in own.items()})
@@ -88,7 +88,7 @@ def _of_kind(frame: pl.DataFrame, kind: Kind) -> pl.DataFrame:
 def join_named_clicks(fragments: pa.Table) -> Iterator[pa.Table]:
     """Attach each NAMED_CLICK to its impression. `fragments` must hold all rows of its ids."""
     fragments = fragments.select(FRAGMENTS.names).sort_by("position").combine_chunks()
-    frame = _by_article(fragments)
+    frame = _by_article(fragments, "id", "user")
     pairs = _of_kind(frame, Kind.NAMED_CLICK).join(_of_kind(frame, Kind.SHOWN), ["id", "article"])
     is_timely = pl.col("time") - pl.col("time_right") < LATEST_CLICK
     # Some sites number each reader's impressions from 1, so the same reader's comes first.
@@ -112,7 +112,7 @@ def join_named_clicks(fragments: pa.Table) -> Iterator[pa.Table]:
 
 def _join_clicks(fragments: pa.Table) -> pa.Table:
     """Attach each CLICK to the list of its own moment, or else to the last one that showed it."""
-    frame = _by_article(fragments).sort("time", maintain_order=True)
+    frame = _by_article(fragments, "id", "user").sort("time", maintain_order=True)
     clicks, shown = _of_kind(frame, Kind.CLICK), _of_kind(frame, Kind.SHOWN)
     moment = ["source", "user", "id"]
     at_once = clicks.join(shown.unique(moment), moment)
@@ -125,7 +125,8 @@ def _join_clicks(fragments: pa.Table) -> pa.Table:
 
 def _repeated_views(fragments: pa.Table) -> np.ndarray:
     """Return the views that follow another of the same page, or are near a click on it."""
-    frame = _by_article(fragments).filter("is_known", "clicked", pl.col("kind") <= Kind.VIEW)
+    frame = _by_article(fragments, "user")
+    frame = frame.filter("is_known", "clicked", pl.col("kind") <= Kind.VIEW)
     frame = frame.sort("user", "article", "time", "kind", "row")
     is_view, page = pl.col("kind") != Kind.SHOWN, pl.col("user") * 2**31 + pl.col("article")
 

@@ -1,6 +1,5 @@
 """One log, opened: its articles are read, and its impressions are ready to be."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -17,7 +16,7 @@ from newsbase.io.tables import Rows, Table, open_unfiltered, pieces, scan, size_
 from newsbase.io.times import parse_time
 from newsbase.ragged import Ragged, flat
 from newsbase.reading import Reading
-from newsbase.runner.base import Blocks, Expand, Runner
+from newsbase.runner.base import Blocks, Runner
 from newsrec.data import schema
 from newsrec.data.readers.articles import (
     is_export,
@@ -65,22 +64,13 @@ def _earlier(folder: Input) -> tuple[int, list[File]]:
     return parse_time((folder / SINCE).read().decode(), Reading()), earlier
 
 
-def _grouped(
-    rows: Blocks,
-    groups: Callable[[pa.Table, int], np.ndarray],
-    work: Expand,
-    size: int,
-    runner: Runner,
-) -> Blocks:
-    """Divide rows of about `size` bytes into `groups`, and work on each whole."""
-    partitions = max(runner.cores, size // BYTES_PER_PARTITION)
-    numbered = rows.map(lambda block: block.append_column("partition", [groups(block, partitions)]))
-    return numbered.map_groups("partition", work, partitions)
+def _parts_for(size: int, runner: Runner) -> int:
+    return max(runner.cores, size // BYTES_PER_PARTITION)
 
 
 def assembled(fragments: Blocks, size: int, runner: Runner) -> Blocks:
     """Bring all rows of a reader together, to complete their impressions and histories."""
-    return _grouped(fragments, schema.reader_groups, assemble, size, runner)
+    return fragments.map_parts(schema.reader_groups, assemble, _parts_for(size, runner))
 
 
 def _id_groups(fragments: pa.Table, groups: int) -> np.ndarray:
@@ -136,7 +126,8 @@ class RawLog:
         """Attach the clicks that name their impressions, which gives them a reader and a time."""
         if all(table.header.layout != CLICKS for table in self.tables):
             return parsed
-        return _grouped(parsed, _id_groups, join_named_clicks, size_of(self.tables), runner)
+        parts = _parts_for(size_of(self.tables), runner)
+        return parsed.map_parts(_id_groups, join_named_clicks, parts)
 
     def first_unknown(self) -> tuple[str, str] | None:
         """Return the place and the id of an early candidate that is not among the articles."""

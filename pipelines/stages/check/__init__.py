@@ -50,10 +50,10 @@ EVERY_LAYOUT = [LISTS, LONG, KEYWORDS_FIRST, ARTICLES, LABELLED]
 def _layout_of(file: File | Frame, reading: Reading) -> Layout:
     """Return the most demanding layout that fits. Bare titles are the last resort."""
     errors = []
-    titles = "titles" if "titles" in reading.inputs else "articles"
-    for name, layouts in ("logs", EVERY_LAYOUT), (titles, EVERY_LAYOUT[2:]), (titles, [TITLES]):
+    logs, titles = reading.of("logs"), reading.of_titles()
+    for options, layouts in (logs, EVERY_LAYOUT), (titles, EVERY_LAYOUT[2:]), (titles, [TITLES]):
         try:
-            return open_unfiltered([file], layouts, reading.of(name))[0].header.layout
+            return open_unfiltered([file], layouts, options)[0].header.layout
         except InputError as error:
             errors.append(error)
     raise errors[0]

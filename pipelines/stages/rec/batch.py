@@ -89,13 +89,10 @@ class Batch:
         shared, query, since = runner.share(edition), self.query, logs.since
         parts = max(runner.cores, len(logs.summary.users) // READERS_PER_BLOCK)
 
-        def with_group(block: pa.Table) -> pa.Table:
-            return block.append_column("group", pa.array(reader_groups(block, parts)))
-
         def listed(group: pa.Table) -> Iterator[pa.Table]:
             yield lists_for(shared(), query, readers_in(group, shared().catalogue, since))
 
-        lists = logs.rows.amend(with_group).map_groups("group", listed, parts)
+        lists = logs.rows.map_parts(reader_groups, listed, parts)
         return self._write(lists, edition, len(logs.summary.users))
 
     def read_store(self, url: str, since: int) -> "StoreBatch":
